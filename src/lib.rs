@@ -1,0 +1,14 @@
+//! An agent engine for headless coding agents.
+#![warn(missing_docs)]
+
+pub mod definition;
+mod environment;
+pub mod hooks;
+pub mod log;
+mod process;
+pub mod store;
+pub mod task;
+mod text;
+pub mod tool;
+
+pub use environment::Environment;

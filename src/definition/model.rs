@@ -1,0 +1,178 @@
+//! The checked definition that the engine runs. One that exists is valid.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use crate::hooks::{AgentInfo, HookSet, TagValue};
+use crate::task::request::RequestName;
+use crate::task::{AttachmentSpec, Lifecycle, State};
+
+/// All that decides what an agent does, with defaults filled in and every rule checked.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub(crate) agent: AgentInfo,
+    /// The kind of a built-in agent, else the assign name. It ends the names of temporary worktrees.
+    pub(crate) role: String,
+    /// The folder of its run records: `agent-<kind>` for a built-in agent, else `agent-tag-<word>`.
+    pub(crate) runs_folder: String,
+    pub(crate) title: String,
+    pub(crate) description: String,
+    pub(crate) work: Work,
+    /// The models that it runs under.
+    pub(crate) lifecycles: Vec<Lifecycle>,
+    pub(crate) serial: bool,
+    pub(crate) assign_name: String,
+    pub(crate) required_tags: Vec<String>,
+    pub(crate) excluded_tags: Vec<String>,
+    pub(crate) params: IndexMap<String, String>,
+    pub(crate) prepare_commands: Vec<String>,
+    pub(crate) criteria: Vec<Criterion>,
+    pub(crate) matches: Vec<Pattern>,
+    pub(crate) verdict_label: Option<String>,
+    /// Empty if any word will do.
+    pub(crate) allowed_verdicts: Vec<String>,
+    pub(crate) attach_output: Option<String>,
+    pub(crate) attach_expect: Option<AttachmentSpec>,
+    pub(crate) attach_skip: Option<AttachmentSpec>,
+    pub(crate) attach_changeset: Option<String>,
+    pub(crate) finish_commit: bool,
+    pub(crate) finish_command: ByResult<Option<String>>,
+    pub(crate) hooks: HookSet,
+    /// Every file that it was made from: definitions, their imports and prompt files.
+    pub(crate) files: Vec<PathBuf>,
+}
+
+/// How tasks are selected, claimed and settled.
+#[derive(Clone, Debug)]
+pub(crate) enum Work {
+    Phase(Phase),
+    Unclaimed(Unclaimed),
+    Request(Request),
+}
+
+/// Tasks are claimed by their status and moved on.
+#[derive(Clone, Debug)]
+pub(crate) struct Phase {
+    /// Not empty.
+    pub(crate) incoming: Vec<State>,
+    pub(crate) activity: State,
+    pub(crate) target: ByResult<Target>,
+    pub(crate) phase: State,
+    pub(crate) passed: State,
+    pub(crate) verdict_targets: IndexMap<String, State>,
+    pub(crate) tag: ByResult<TagValue>,
+    pub(crate) assignment_required: bool,
+    pub(crate) handover: ByResult<Handover>,
+}
+
+/// Tasks are selected by their status, and only ever tagged.
+#[derive(Clone, Debug)]
+pub(crate) struct Unclaimed {
+    /// Not yet adapted to the project's model.
+    pub(crate) incoming: Vec<State>,
+    pub(crate) tag: ByResult<TagValue>,
+}
+
+/// The requests attached to tasks are processed.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    pub(crate) name: RequestName,
+    /// The word for a processed task in the log.
+    pub(crate) done: String,
+    pub(crate) prompt: PromptUse,
+    pub(crate) handover: ByResult<Handover>,
+}
+
+/// What a request agent makes of the prompt of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum PromptUse {
+    Ignored,
+    Optional,
+    Required,
+}
+
+/// One value for a job that succeeded, and one for a job that failed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ByResult<T> {
+    pub(crate) success: T,
+    pub(crate) failure: T,
+}
+
+/// The state that a settled task goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    State(State),
+    /// The one that it was claimed from.
+    Previous,
+}
+
+/// Who a settled task is assigned to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Handover {
+    Nobody,
+    /// Its assignee before the claim.
+    Previous,
+    To(String),
+}
+
+/// Something that must hold for a job to succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Criterion {
+    Exit,
+    Clean,
+    Changed,
+    Verdict,
+    Attachment,
+    Status,
+}
+
+/// A JavaScript regular expression.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern {
+    pub(crate) source: String,
+    pub(crate) regex: regress::Regex,
+}
+
+impl<T> ByResult<T> {
+    pub(crate) fn of(&self, success: bool) -> &T {
+        if success { &self.success } else { &self.failure }
+    }
+}
+
+impl Handover {
+    /// Reads `none`, `previous` or a name.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        match text {
+            "none" => Some(Self::Nobody),
+            "previous" => Some(Self::Previous),
+            name => is_assignee(name).then(|| Self::To(name.to_owned())),
+        }
+    }
+}
+
+impl Criterion {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Exit, Self::Clean, Self::Changed, Self::Verdict, Self::Attachment, Self::Status];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Exit => "exit",
+            Self::Clean => "clean",
+            Self::Changed => "changed",
+            Self::Verdict => "verdict",
+            Self::Attachment => "attachment",
+            Self::Status => "status",
+        }
+    }
+}
+
+/// Whether an agent can have this name as an assignee.
+pub(crate) fn is_assignee(name: &str) -> bool {
+    crate::text::is_word(name, |c| c.is_ascii_alphanumeric(), |c| c.is_ascii_alphanumeric() || "_.@-".contains(c))
+}
+
+/// Whether the text is an upper-case word that is no reserved value of a tag.
+pub(crate) fn is_verdict(word: &str) -> bool {
+    !matches!(word, "" | "ACTIVE" | "FAILED") && word.bytes().all(|byte| byte.is_ascii_uppercase())
+}

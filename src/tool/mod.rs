@@ -1,0 +1,116 @@
+//! The programs that do the work: a prompt goes in, and events come out.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use crate::log::Level;
+pub use crate::process::Exit;
+use crate::task::TaskId;
+
+/// Something that can work on a prompt, such as a coding agent's command line.
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// The name in log lines and in the price table.
+    fn name(&self) -> &str;
+
+    /// What [`run`](Self::run) would do, for the log and the dry run. It has no effects and needs no installed program.
+    fn describe(&self, _invocation: &Invocation<'_>) -> String {
+        self.name().to_owned()
+    }
+
+    /// Works on one prompt. It must end soon after the invocation's timeout or cancellation, and say so in its result.
+    async fn run(&self, invocation: &Invocation<'_>, report: &mut (dyn FnMut(ToolEvent) + Send)) -> Exit;
+}
+
+/// What a tool is asked to do.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Prompt {
+    /// Invoke a skill.
+    Skill {
+        /// Its name, as `skill` or `plugin:skill`.
+        skill: String,
+        /// Its arguments, or empty.
+        args: String,
+    },
+    /// Follow this text.
+    Text {
+        /// Passed on as it is.
+        text: String,
+    },
+}
+
+/// One run of a tool.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Invocation<'a> {
+    /// The task that it is for.
+    pub task: &'a TaskId,
+    /// What to do.
+    pub prompt: &'a Prompt,
+    /// The working directory.
+    pub dir: &'a Path,
+    /// Further directories that the tool may use.
+    pub granted: &'a [PathBuf],
+    /// The model, unless the tool is to choose.
+    pub model: Option<&'a str>,
+    /// The conversation to continue, as an earlier [`ToolEvent::Session`] named it.
+    pub resume: Option<&'a str>,
+    /// How long it may take.
+    pub timeout: Duration,
+    /// Cancelled when the agent is interrupted.
+    pub cancel: &'a CancellationToken,
+}
+
+/// What a tool reports while it runs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ToolEvent {
+    /// It runs as the process group of this id, which recovery ends if the agent dies.
+    Spawned(u32),
+    /// One or more lines of its answer. Criteria, the verdict and hooks see these.
+    Output(String),
+    /// Something for the log only.
+    Note(Level, String),
+    /// It says that the run has failed, whatever its exit status. No verdict is taken then.
+    Failure(String),
+    /// The id of its conversation.
+    Session(String),
+    /// What the run has used in all. The last report counts.
+    Usage(Usage),
+}
+
+/// What a run used, as far as the tool says.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    /// Tokens by kind.
+    pub tokens: Option<Tokens>,
+    /// The cost in US dollars.
+    pub cost: Option<f64>,
+    /// The time that the model took.
+    pub model_time: Option<Duration>,
+}
+
+/// Counts of tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tokens {
+    /// Sent, and neither read from nor written to the cache.
+    pub input: u64,
+    /// Generated.
+    pub output: u64,
+    /// Read from the cache.
+    pub cache_read: u64,
+    /// Written to the cache.
+    pub cache_write: u64,
+}
+
+impl Prompt {
+    /// Whether the text is `skill` or `plugin:skill`, each of letters, digits, `_`, `.` and `-`.
+    pub(crate) fn is_skill_name(name: &str) -> bool {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+        name.splitn(2, ':').all(|part| crate::text::is_word(part, allowed, allowed))
+    }
+}
