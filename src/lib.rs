@@ -10,5 +10,6 @@ pub mod store;
 pub mod task;
 mod text;
 pub mod tool;
+pub mod workdir;
 
 pub use environment::Environment;

@@ -1,0 +1,5 @@
+//! Working directories: where a job works, and the Git steps around it.
+
+mod kind;
+
+pub use kind::{Checkout, WorkdirKind};
