@@ -10,6 +10,7 @@ pub mod store;
 pub mod task;
 mod text;
 pub mod tool;
+mod yaml;
 pub mod workdir;
 
 pub use environment::Environment;
