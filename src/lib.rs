@@ -1,6 +1,8 @@
 //! An agent engine for headless coding agents.
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod cli;
 pub mod definition;
 mod environment;
 pub mod hooks;
