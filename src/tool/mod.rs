@@ -1,11 +1,21 @@
 //! The programs that do the work: a prompt goes in, and events come out.
 
+mod check;
+mod options;
+mod program;
+mod rule;
+mod spec;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+pub use self::check::{Finding, Findings, check};
+pub use self::options::{Budget, ToolChoice, ToolError, ToolOptions};
+pub use self::program::open;
+pub use self::spec::{Isolation, SkillFile, SkillSpec, SubagentDefinition};
 use crate::log::Level;
 pub use crate::process::Exit;
 use crate::task::TaskId;
