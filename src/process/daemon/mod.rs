@@ -22,7 +22,8 @@ use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
-use crate::Environment;
+use super::Identity;
+use crate::{Environment, yaml};
 
 /// The variable that holds the real arguments of a launched process. Unlike a command line, it is private to the user.
 pub(crate) const ARGUMENTS: &str = "ASE_LAUNCH_ARGUMENTS";
@@ -30,6 +31,11 @@ pub(crate) const ARGUMENTS: &str = "ASE_LAUNCH_ARGUMENTS";
 pub(crate) const LOG: &str = "ASE_LAUNCH_LOG";
 /// The variable with the text that begins each log line.
 pub(crate) const LOG_PREFIX: &str = "ASE_LOG_PREFIX";
+
+/// How long a process usually has to come up.
+pub(crate) const START_LIMIT: Duration = Duration::from_secs(30);
+/// How long an agent has to put its tasks back and go.
+pub(crate) const STOP_LIMIT: Duration = Duration::from_secs(300);
 
 /// How to run another copy of this program.
 #[derive(Clone)]
@@ -88,9 +94,9 @@ impl Launch {
     }
 
     /// Starts it with the output of this process but in a group of its own, which a Ctrl-C does not reach.
-    pub(crate) fn attach(&self, dir: &Path) -> io::Result<Launched> {
+    pub(crate) fn attach(&self) -> io::Result<Launched> {
         self.spawn(|command| {
-            command.current_dir(dir).process_group(0);
+            command.process_group(0);
             Ok(())
         })
     }
@@ -147,15 +153,13 @@ impl Handshake {
 
 /// Sends SIGTERM to a process and waits until it has gone. It is never killed, since it may be putting tasks back.
 pub(crate) async fn stop(pid: u32, limit: Duration) -> Result<(), StopError> {
-    // Zero and negative numbers would address whole groups.
-    let target = i32::try_from(pid).ok().filter(|pid| *pid > 0).map(Pid::from_raw);
-    let Some(target) = target else { return Err(StopError::Signal(pid, Errno::EINVAL)) };
-    match kill(target, Signal::SIGTERM) {
+    let Some(process) = Identity::of(pid) else { return Ok(()) };
+    match kill(Pid::from_raw(pid.cast_signed()), Signal::SIGTERM) {
         Ok(()) | Err(Errno::ESRCH) => {}
         Err(error) => return Err(StopError::Signal(pid, error)),
     }
     let began = Instant::now();
-    while kill(target, None).is_ok() {
+    while process.is_alive() {
         if began.elapsed() > limit {
             return Err(StopError::TimedOut(pid, limit));
         }
@@ -166,7 +170,7 @@ pub(crate) async fn stop(pid: u32, limit: Duration) -> Result<(), StopError> {
 
 /// Reads a state file. One that is missing or unreadable counts as absent.
 pub(crate) fn read_state<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_saphyr::from_str(&fs::read_to_string(path).ok()?).ok()
+    yaml::from_str(path, &yaml::read_text(path).ok()?).ok()
 }
 
 /// Replaces a state file in one step. Only its owner can read it.
@@ -174,7 +178,7 @@ pub(crate) fn write_state(path: &Path, state: &impl Serialize) -> io::Result<()>
     let dir = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(dir)?;
     let mut draft = tempfile::Builder::new().suffix(".tmp").tempfile_in(dir)?;
-    draft.write_all(serde_saphyr::to_string(state).map_err(io::Error::other)?.as_bytes())?;
+    draft.write_all(yaml::to_string(state)?.as_bytes())?;
     draft.persist(path)?;
     Ok(())
 }
