@@ -1,0 +1,149 @@
+//! The only place that removes worktrees, and so the one that decides what counts as work.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::error::{At, Result};
+use super::git::{Changes, Git};
+use super::plan::{make_worktrees_dir, name_of, temporaries_dir, worktrees_dir};
+use super::repository::{Resource, Turn};
+use super::worktree::Worktree;
+use crate::log::Log;
+
+/// A ref of one worktree to the tree that an attached diff gave. The task still has that diff, so it is not work.
+pub(super) const APPLIED: &str = "refs/worktree/ase-applied";
+
+/// What becomes of a worktree that has work in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Keep {
+    /// It stays as it is, for a person to go on in.
+    Untouched,
+    /// It stays, but frees its branch.
+    InPlace,
+    /// It frees its branch and its place.
+    Aside,
+}
+
+/// The first of `path`, `path.2`, `path.3` and so on that does not exist.
+pub(super) fn unused(path: &Path) -> PathBuf {
+    let numbered = (2..).map(|number| path.with_added_extension(number.to_string()));
+    std::iter::once(path.to_owned()).chain(numbered).find(|path| !path.exists()).unwrap_or_default()
+}
+
+impl Turn {
+    /// Removes what is at the place of a worktree, or preserves it and says so. `name` names a rescue branch.
+    pub(super) async fn retire(&self, path: &Path, name: &str, keep: Keep, log: &Log) -> Result<()> {
+        let worktrees = self.worktrees().await?;
+        let worktree = worktrees.iter().find(|worktree| worktree.path == path);
+        if let Some(worktree) = worktree.filter(|worktree| worktree.is_present()) {
+            // Ignored files go with a worktree, and `.ase/worktree` is ignored.
+            let nests = worktrees.iter().any(|other| other.lies_in(path));
+            if nests || self.has_work(path).await {
+                return self.preserve(worktree, keep, log).await;
+            }
+        } else if fs::remove_dir(path).is_err() && path.exists() {
+            // Git knows nothing of these files, so nothing proves that they exist elsewhere.
+            let place = if keep == Keep::Aside { self.place_aside(path)? } else { path.to_owned() };
+            fs::rename(path, &place).at(path)?;
+            self.report_preserved(&format!("the files of {path:?} are preserved in {place:?}"), log)?;
+            if place == path {
+                return Ok(());
+            }
+        }
+        let Some(worktree) = worktree else { return Ok(()) };
+        if let (Some(head), None) = (&worktree.head, &worktree.branch)
+            && worktree.temporary_start() != Some(head)
+        {
+            leave_rebase(&self.git.at(path)).await;
+            self.rescue_detached(head, name, path, log).await?;
+        }
+        // Unlike `git worktree prune`, this leaves the user's worktrees on unmounted disks alone.
+        self.git.command("worktree remove --force --force --").arg(path).done().await
+    }
+
+    /// Retires the temporary worktrees that dead processes left below a root, and those whose directory was deleted.
+    /// Returns the worktrees that are left.
+    pub(super) async fn sweep(&self, root: &Path, log: &Log) -> Result<Vec<Worktree>> {
+        let (ours, temporaries) = (worktrees_dir(root), temporaries_dir(root));
+        let mut left = Vec::new();
+        for worktree in self.worktrees().await? {
+            let path = &worktree.path;
+            let abandoned = match worktree.temporary_start() {
+                Some(_) if path.parent() == Some(&temporaries) => self.hold(Resource::Directory(path))?,
+                _ => None,
+            };
+            let deleted = path.starts_with(&ours) && worktree.lock.is_none() && !path.exists();
+            if abandoned.is_none() && !deleted {
+                left.push(worktree);
+            } else if let Err(error) = self.retire(path, &name_of(path), Keep::Aside, log).await {
+                log.warning(format!("cannot clear the leftover worktree {path:?}: {error}"));
+                left.push(worktree);
+            }
+        }
+        Ok(left)
+    }
+
+    /// Whether removing the worktree would lose more than ignored files. If Git cannot tell, it would.
+    pub(super) async fn has_work(&self, path: &Path) -> bool {
+        let git = self.git.at(path);
+        let unchanged = match git.changes(&[]).await {
+            Ok(Changes::None) => true,
+            Ok(Changes::Staged) => {
+                git.command("diff-index --cached --quiet").args([APPLIED, "--"]).done().await.is_ok()
+            }
+            Ok(Changes::Unstaged) | Err(_) => false,
+        };
+        if !unchanged || !path.join(".gitmodules").exists() {
+            return !unchanged;
+        }
+        // The repositories of submodules are deleted with the worktree.
+        let unpushed = "git rev-list --max-count=1 HEAD --branches --not --remotes --tags";
+        let found = git.command("submodule --quiet foreach --recursive").arg(unpushed).text().await;
+        !found.is_ok_and(|commits| commits.is_empty())
+    }
+
+    async fn preserve(&self, worktree: &Worktree, keep: Keep, log: &Log) -> Result<()> {
+        let (path, git) = (&worktree.path, self.git.at(&worktree.path));
+        // Changes in `.ase` are never committed. They must not keep the branch from being merged and deleted.
+        let only_ase = keep == Keep::Untouched && matches!(git.is_clean().await, Ok(true));
+        let keep = if only_ase { Keep::Aside } else { keep };
+        if keep != Keep::Untouched {
+            leave_rebase(&git).await;
+            if let (Some(head), Some(_)) = (&worktree.head, &worktree.branch) {
+                git.command("update-ref --no-deref HEAD").arg(head).done().await?;
+            }
+        }
+        let place = if keep == Keep::Aside { self.move_aside(path).await? } else { path.clone() };
+        self.report_preserved(&format!("uncommitted changes are preserved in the worktree {place:?}"), log)?;
+        if worktree.temporary_start().is_some() {
+            self.git.command("worktree unlock --").arg(&place).done().await?;
+        }
+        Ok(())
+    }
+
+    async fn move_aside(&self, path: &Path) -> Result<PathBuf> {
+        let place = self.place_aside(path)?;
+        let moved = self.git.command("worktree move --force --force --").args([path, &place]).done().await;
+        // Git refuses to move a worktree that has submodules.
+        if moved.is_err() {
+            fs::rename(path, &place).at(path)?;
+            self.git.command("worktree repair").arg(&place).done().await?;
+        }
+        Ok(place)
+    }
+
+    fn place_aside(&self, path: &Path) -> Result<PathBuf> {
+        let place = unused(&self.preserved_dir.join(name_of(path)));
+        if self.preserved_list.is_none() {
+            make_worktrees_dir(&self.git.dir, &place)?;
+        }
+        fs::create_dir_all(&self.preserved_dir).at(&self.preserved_dir)?;
+        Ok(place)
+    }
+}
+
+/// Ends a rebase without touching a file, which frees its branch and moves its autostash to the stash.
+async fn leave_rebase(git: &Git) {
+    // It fails if there is none.
+    let _ = git.command("rebase --quit").done().await;
+}
