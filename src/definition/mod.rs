@@ -1,6 +1,34 @@
 //! Definitions: one table of options, layers of values over it, and the checked [`Definition`] that results.
+//!
+//! [`Definition::load`] reads a [`Source`] and its base definitions, lays the [`Overrides`] over them and checks the
+//! result. [`Kinds`] finds the definition files of a project without running any.
 
+mod builtin;
+mod check;
+mod fault;
+mod file;
+mod kinds;
+mod layer;
+mod load;
 mod model;
+mod options;
+mod origin;
+mod overrides;
+mod params;
+mod prompt;
+mod resolved;
+mod structured;
+mod template;
 
+pub use fault::{DefinitionError, Fault};
+pub use kinds::{Kind, KindOrigin, Kinds};
+pub use load::{LoadOptions, Source};
 pub use model::Definition;
 pub(crate) use model::*;
+pub(crate) use options::GROUPS;
+pub use origin::Origin;
+pub use overrides::{Overrides, arguments};
+pub(crate) use params::parameter_variable;
+pub(crate) use prompt::{Followup, ModelChoice, PromptTemplate};
+pub use resolved::Resolved;
+pub(crate) use template::TemplateValues;

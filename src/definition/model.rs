@@ -4,9 +4,12 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
+use super::{Followup, ModelChoice, PromptTemplate, Resolved};
 use crate::hooks::{AgentInfo, HookSet, TagValue};
 use crate::task::request::RequestName;
 use crate::task::{AttachmentSpec, Lifecycle, State};
+use crate::tool::{SkillSpec, SubagentDefinition};
+use crate::workdir::WorkdirKind;
 
 /// All that decides what an agent does, with defaults filled in and every rule checked.
 #[derive(Clone, Debug)]
@@ -19,6 +22,7 @@ pub struct Definition {
     pub(crate) title: String,
     pub(crate) description: String,
     pub(crate) work: Work,
+    pub(crate) workdir: WorkdirKind,
     /// The models that it runs under.
     pub(crate) lifecycles: Vec<Lifecycle>,
     pub(crate) serial: bool,
@@ -27,6 +31,11 @@ pub struct Definition {
     pub(crate) excluded_tags: Vec<String>,
     pub(crate) params: IndexMap<String, String>,
     pub(crate) prepare_commands: Vec<String>,
+    pub(crate) prompt: PromptTemplate,
+    pub(crate) followups: Vec<Followup>,
+    pub(crate) model: ModelChoice,
+    pub(crate) subagents: Vec<SubagentDefinition>,
+    pub(crate) skills: Vec<SkillSpec>,
     pub(crate) criteria: Vec<Criterion>,
     pub(crate) matches: Vec<Pattern>,
     pub(crate) verdict_label: Option<String>,
@@ -39,8 +48,9 @@ pub struct Definition {
     pub(crate) finish_commit: bool,
     pub(crate) finish_command: ByResult<Option<String>>,
     pub(crate) hooks: HookSet,
-    /// Every file that it was made from: definitions, their imports and prompt files.
     pub(crate) files: Vec<PathBuf>,
+    pub(super) resolved: Vec<Resolved>,
+    pub(super) warnings: Vec<String>,
 }
 
 /// How tasks are selected, claimed and settled.
@@ -132,6 +142,73 @@ pub(crate) enum Criterion {
 pub(crate) struct Pattern {
     pub(crate) source: String,
     pub(crate) regex: regress::Regex,
+}
+
+impl Definition {
+    /// Who the agent is.
+    pub fn agent(&self) -> &AgentInfo {
+        &self.agent
+    }
+
+    /// One line on what it does, or empty.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// A few lines on what it does, or empty.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The lifecycle models that it runs under.
+    pub fn lifecycles(&self) -> &[Lifecycle] {
+        &self.lifecycles
+    }
+
+    /// Where its jobs work.
+    pub fn workdir(&self) -> WorkdirKind {
+        self.workdir
+    }
+
+    /// Whether it runs only one job at a time.
+    pub fn is_serial(&self) -> bool {
+        self.serial
+    }
+
+    /// The values of its parameters.
+    pub fn params(&self) -> &IndexMap<String, String> {
+        &self.params
+    }
+
+    /// The hooks of all its layers.
+    pub fn hooks(&self) -> &HookSet {
+        &self.hooks
+    }
+
+    /// The sub-agents to hand to the tool.
+    pub fn subagents(&self) -> &[SubagentDefinition] {
+        &self.subagents
+    }
+
+    /// The skills to hand to the tool.
+    pub fn skills(&self) -> &[SkillSpec] {
+        &self.skills
+    }
+
+    /// Every file that it was made from: definitions, their imports and prompt files.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Every value that is in force, and where it came from.
+    pub fn resolved(&self) -> &[Resolved] {
+        &self.resolved
+    }
+
+    /// What it says that has no effect. Its author should be told.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
 }
 
 impl<T> ByResult<T> {

@@ -1,5 +1,6 @@
 //! Hooks: code that decides what an agent claims, prompts, judges and settles.
 
+pub(crate) mod builtin;
 mod context;
 pub(crate) mod script;
 mod update;
