@@ -13,7 +13,9 @@ pub(super) const GRACE: Duration = Duration::from_secs(10);
 
 /// Sends SIGTERM, waits for all members to go, and sends SIGKILL to those that outstay the grace period.
 pub(super) async fn end(group: Pid, grace: Duration) {
-    let _ = killpg(group, Signal::SIGTERM);
+    if killpg(group, Signal::SIGTERM).is_err() {
+        return;
+    }
     // A stopped process, such as one that tried to read the terminal, acts on a signal only once it runs again.
     let _ = killpg(group, Signal::SIGCONT);
     if timeout(grace, emptied(group)).await.is_err() {

@@ -1,5 +1,6 @@
 //! Other processes: running them in a group of their own with a deadline, and recognising them later.
 
+mod child;
 pub(crate) mod daemon;
 mod group;
 mod identity;

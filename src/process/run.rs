@@ -2,37 +2,39 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::pin::pin;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::Receiver;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::child::{Child, Pipes};
+use super::group;
 use crate::Environment;
 
-/// The time between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(10);
 /// How long output is still read after the exit. A background process may hold the pipes for good.
 const DRAIN: Duration = Duration::from_millis(500);
+/// What a pipe holds by default, and so what one read can bring.
+const CHUNK_BYTES: usize = 64 << 10;
+/// The most that a pipe can be made to hold without privileges.
+const PIPE_BYTES: usize = 1 << 20;
 /// How much of each stream [`Process::output`] keeps.
 const OUTPUT_BYTES: usize = 100 << 20;
 
 /// A program to run, in a process group of its own.
 pub(crate) struct Process {
-    program: OsString,
-    args: Vec<OsString>,
+    /// The program and its arguments.
+    words: Vec<OsString>,
     dir: PathBuf,
     environment: Environment,
     input: Option<Vec<u8>>,
     limit: Duration,
     cancel: CancellationToken,
+    grace: Duration,
+    ends_leftovers: bool,
 }
 
 /// What a running process does.
@@ -69,13 +71,14 @@ impl Process {
     /// A program, looked up in the environment's `PATH`. It gets no input and has no limit.
     pub(crate) fn new(program: impl Into<OsString>, dir: &Path, environment: &Environment) -> Self {
         Self {
-            program: program.into(),
-            args: Vec::new(),
+            words: vec![program.into()],
             dir: dir.to_owned(),
             environment: environment.clone(),
             input: None,
             limit: Duration::MAX,
             cancel: CancellationToken::new(),
+            grace: group::GRACE,
+            ends_leftovers: false,
         }
     }
 
@@ -85,7 +88,7 @@ impl Process {
     }
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.words.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -100,6 +103,11 @@ impl Process {
 
     pub(crate) fn cancelled_by(self, cancel: &CancellationToken) -> Self {
         Self { cancel: cancel.clone(), ..self }
+    }
+
+    /// Ends what is left of its group after the exit. Otherwise that stays, as a server that a command starts should.
+    pub(crate) fn leaving_nothing(self) -> Self {
+        Self { ends_leftovers: true, ..self }
     }
 
     /// Runs the process and collects its output. One that writes more than 100 MiB to a stream is ended and fails.
@@ -130,113 +138,122 @@ impl Process {
         if self.cancel.is_cancelled() {
             return Exit::Cancelled;
         }
-        let mut child = match self.spawn() {
-            Ok(child) => child,
-            Err(error) => return Exit::Failed(format!("cannot run {:?}: {error}", self.program)),
+        let (mut child, Pipes { stdin, stdout, stderr }) = match self.spawn() {
+            Ok(spawned) => spawned,
+            Err(reason) => return Exit::Failed(format!("cannot run {:?}: {reason}", self.words[0])),
         };
-        let pid = child.id().unwrap_or_default();
-        let mut group = Group(Some(Pid::from_raw(pid.cast_signed())));
-        report(Progress::Started(pid));
+        let pid = child.pid;
+        report(Progress::Started(pid.as_raw().cast_unsigned()));
 
-        let (stdin, mut stdout, mut stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feed = async {
             if let (Some(mut stdin), Some(input)) = (stdin, &self.input) {
                 // A program is free to leave its input unread.
                 let _ = stdin.write_all(input).await;
             }
-            std::future::pending::<()>().await;
+            std::future::pending().await
         };
-        let mut read = std::pin::pin!(async {
-            let (mut out, mut err) = (Vec::with_capacity(64 << 10), Vec::with_capacity(8 << 10));
-            while stdout.is_some() || stderr.is_some() {
-                tokio::select! {
-                    true = next(&mut stdout, &mut out) => report(Progress::Stdout(&out)),
-                    true = next(&mut stderr, &mut err) => report(Progress::Stderr(&err)),
-                    else => {}
-                }
-            }
-        });
-        let mut end = std::pin::pin!(async {
-            let exit = tokio::select! {
-                status = child.wait() => match status {
-                    Ok(status) => status.code().map_or(Exit::Signal(status.signal().unwrap_or_default()), Exit::Code),
-                    Err(error) => Exit::Failed(error.to_string()),
-                },
-                () = sleep(self.limit) => Exit::TimedOut,
+        let mut end = pin!(async {
+            let reason = tokio::select! {
+                // An exit that has happened counts, even if we get to look only after the deadline.
+                biased;
+                exit = child.wait() => return exit,
                 () = self.cancel.cancelled() => Exit::Cancelled,
-                () = feed => unreachable!("feeding never ends"),
+                () = sleep(self.limit) => Exit::TimedOut,
+                never = feed => never,
             };
-            if matches!(exit, Exit::TimedOut | Exit::Cancelled) {
-                group.terminate(&mut child).await;
-            }
-            // What a command leaves running on purpose, such as a server for the tool, stays.
-            group.0 = None;
-            exit
+            group::end(pid, self.grace).await;
+            child.try_wait();
+            reason
         });
-        tokio::select! {
-            () = &mut read => end.await,
-            exit = &mut end => {
-                let _ = timeout(DRAIN, read).await;
-                exit
+        let (mut stdout, mut stderr) = (Source::new(stdout), Source::new(stderr));
+        let exit = {
+            let mut read = pin!(read_both(&mut stdout, &mut stderr, &mut report));
+            tokio::select! {
+                biased;
+                exit = &mut end => {
+                    let _ = timeout(DRAIN, read).await;
+                    exit
+                }
+                () = &mut read => end.await,
             }
+        };
+        stdout.close(|bytes| report(Progress::Stdout(bytes)));
+        stderr.close(|bytes| report(Progress::Stderr(bytes)));
+        if self.ends_leftovers {
+            group::end(pid, self.grace).await;
+        }
+        exit
+    }
+
+    fn spawn(&self) -> Result<(Child, Pipes), String> {
+        let program = Path::new(&self.words[0]);
+        // For a path, the system's own error says more than a failed search would.
+        let path = match program.parent() {
+            Some(folder) if folder != Path::new("") => {
+                std::path::absolute(self.dir.join(program)).map_err(|error| error.to_string())?
+            }
+            _ => self.environment.find_program(program, &self.dir).ok_or("no such program in $PATH")?,
+        };
+        Child::spawn(&path, &self.words, &self.dir, &self.environment, self.input.is_some()).map_err(|error| {
+            if self.dir.is_dir() {
+                error.to_string()
+            } else {
+                format!("the working directory {:?} does not exist", self.dir)
+            }
+        })
+    }
+}
+
+async fn read_both(stdout: &mut Source, stderr: &mut Source, report: &mut impl FnMut(Progress<'_>)) {
+    while stdout.pipe.is_some() || stderr.pipe.is_some() {
+        tokio::select! {
+            Some(bytes) = stdout.next() => report(Progress::Stdout(bytes)),
+            Some(bytes) = stderr.next() => report(Progress::Stderr(bytes)),
+            else => {}
+        }
+        // A flood must not keep timers and other jobs waiting.
+        if stdout.buffer.len() + stderr.buffer.len() >= CHUNK_BYTES / 4 {
+            tokio::task::yield_now().await;
         }
     }
-
-    fn spawn(&self) -> io::Result<Child> {
-        // With a path, the standard library can use `posix_spawn`, which does not copy the page tables as `fork` does.
-        let path = self.environment.find_program(&self.program, &self.dir);
-        Command::new(path.ok_or_else(|| io::Error::other("no such program"))?)
-            .arg0(&self.program)
-            .args(&self.args)
-            .current_dir(&self.dir)
-            .env_clear()
-            .envs(self.environment.iter())
-            .stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() })
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .spawn()
-    }
 }
 
-/// Reads the next bytes of a stream into the buffer. At its end the stream is dropped and the result is `false`.
-async fn next(stream: &mut Option<impl AsyncRead + Unpin>, buffer: &mut Vec<u8>) -> bool {
-    let Some(open) = stream else { return false };
-    buffer.clear();
-    let more = open.read_buf(buffer).await.is_ok_and(|count| count > 0);
-    if !more {
-        *stream = None;
-    }
-    more
+/// An output stream of a child.
+struct Source {
+    /// `None` after its end.
+    pipe: Option<Receiver>,
+    buffer: Vec<u8>,
 }
 
-/// A process group that is killed on drop, unless it was let go.
-struct Group(Option<Pid>);
+impl Source {
+    fn new(pipe: Receiver) -> Self {
+        Self { pipe: Some(pipe), buffer: Vec::with_capacity(CHUNK_BYTES) }
+    }
 
-impl Group {
-    /// Sends SIGTERM, waits for all members to go, and sends SIGKILL to those that outstay the grace period.
-    async fn terminate(&self, leader: &mut Child) {
-        self.signal(Some(Signal::SIGTERM));
-        let gone = async {
-            let _ = leader.wait().await;
-            while self.signal(None) {
+    async fn next(&mut self) -> Option<&[u8]> {
+        self.buffer.clear();
+        if self.pipe.as_mut()?.read_buf(&mut self.buffer).await.is_ok_and(|count| count > 0) {
+            return Some(&self.buffer);
+        }
+        self.pipe = None;
+        None
+    }
+
+    /// Lets go of a pipe that a background process may still hold.
+    fn close(mut self, mut report: impl FnMut(&[u8])) {
+        let Some(pipe) = &self.pipe else { return };
+        // On a loaded machine the time for draining can pass before we get to read. What the child itself wrote is
+        // in the pipe by now, and one read takes all of it.
+        let mut rest = vec![0; PIPE_BYTES];
+        if let Ok(count @ 1..) = nix::unistd::read(pipe, &mut rest) {
+            report(&rest[..count]);
+        }
+        // A closed pipe would kill that process at its next line of output, so the output is discarded at leisure.
+        tokio::spawn(async move {
+            while self.next().await.is_some() {
                 sleep(Duration::from_millis(10)).await;
             }
-        };
-        if timeout(GRACE, gone).await.is_err() {
-            self.signal(Some(Signal::SIGKILL));
-            let _ = timeout(GRACE, leader.wait()).await;
-        }
-    }
-
-    fn signal(&self, signal: Option<Signal>) -> bool {
-        self.0.is_some_and(|group| killpg(group, signal).is_ok())
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Some(Signal::SIGKILL));
+        });
     }
 }
 
@@ -258,3 +275,6 @@ impl fmt::Display for Exit {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
