@@ -1,10 +1,13 @@
 //! The programs that do the work: a prompt goes in, and events come out.
 
 mod check;
+mod launch;
 mod options;
+mod pack;
 mod program;
 mod rule;
 mod spec;
+mod stream;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -115,6 +118,36 @@ pub struct Tokens {
     pub cache_read: u64,
     /// Written to the cache.
     pub cache_write: u64,
+}
+
+impl<'a> Invocation<'a> {
+    /// A fresh run with no further directories, in which the tool chooses the model.
+    pub fn new(
+        task: &'a TaskId,
+        prompt: &'a Prompt,
+        dir: &'a Path,
+        timeout: Duration,
+        cancel: &'a CancellationToken,
+    ) -> Self {
+        Self { task, prompt, dir, granted: &[], model: None, resume: None, timeout, cancel }
+    }
+}
+
+impl Usage {
+    /// What was added to the earlier totals of the same conversation.
+    fn since(self, earlier: Self) -> Self {
+        let before = earlier.tokens.unwrap_or_default();
+        Self {
+            tokens: self.tokens.map(|now| Tokens {
+                input: now.input.saturating_sub(before.input),
+                output: now.output.saturating_sub(before.output),
+                cache_read: now.cache_read.saturating_sub(before.cache_read),
+                cache_write: now.cache_write.saturating_sub(before.cache_write),
+            }),
+            cost: self.cost.map(|now| (now - earlier.cost.unwrap_or_default()).max(0.0)),
+            model_time: self.model_time.map(|now| now.saturating_sub(earlier.model_time.unwrap_or_default())),
+        }
+    }
 }
 
 impl Prompt {

@@ -45,7 +45,9 @@ pub(super) fn split(entry: &str) -> Option<(&str, Option<&str>)> {
         None => (entry, None),
     };
     let allowed = |c: char| c.is_ascii_alphanumeric() || "_.-*/".contains(c);
-    (crate::text::is_word(name, allowed, allowed) && !entry.contains(char::is_control)).then_some((name, pattern))
+    (crate::text::is_word(name, |c| c.is_ascii_alphanumeric() || c == '*', allowed)
+        && !entry.contains(char::is_control))
+    .then_some((name, pattern))
 }
 
 /// `mcp__server__*` or `mcp__server__get_*`: one server must be named.
