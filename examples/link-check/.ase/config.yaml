@@ -1,0 +1,3 @@
+project:
+    task:
+        lifecycle: team
