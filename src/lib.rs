@@ -7,7 +7,11 @@ pub mod definition;
 mod environment;
 pub mod hooks;
 pub mod log;
+#[cfg(feature = "net")]
+pub mod net;
 mod process;
+#[cfg(feature = "net")]
+pub mod relay;
 pub mod store;
 pub mod task;
 mod text;
