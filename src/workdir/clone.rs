@@ -1,13 +1,12 @@
 //! The temporary clone of `--repo`: making it, keeping it current, and deleting it unless it has work.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
 use super::WorkspaceOptions;
-use super::error::{At, Result, WorkdirError, refuse};
+use super::error::{Result, WorkdirError, refuse};
 use super::git::{Git, head_ref, hide_credentials, origin_ref};
 use super::lock::digest;
 use super::repository::{PUBLISHED, Repository, Turn};
@@ -130,13 +129,7 @@ impl TemporaryClone {
         if options.checkout.tempdir.is_some() {
             // The agent needs its place back, and must not stay down after a crash.
             place = unused(&place.with_added_extension("crashed"));
-            let worktrees = async { self.repository.turn().await?.worktrees().await }.await.unwrap_or_default();
-            fs::rename(self.path(), &place).at(self.path())?;
-            let moved = worktrees.iter().skip(1).filter_map(|worktree| worktree.path.strip_prefix(self.path()).ok());
-            let repair = self.repository.git.at(&place.join("clone")).command("worktree repair");
-            if let Err(error) = repair.args(moved.map(|path| place.join(path))).done().await {
-                log.warning(format!("the worktrees in {place:?} are no longer linked to their clone: {error}"));
-            }
+            self.repository.turn().await?.move_worktrees(self.path(), &place).await?;
         }
         report_kept(&place, log);
         Ok(())

@@ -63,8 +63,11 @@ impl Site {
             refuse!("nothing was committed, because {:?} has left the changeset branch \"{branch}\"", git.dir);
         }
         git.stage().await?;
-        let unchanged = git.command("diff --cached --quiet --no-ext-diff --no-textconv --ignore-submodules=none");
-        if unchanged.answer().await?.is_some() {
+        let head = match git.commit("HEAD").await? {
+            Some(head) => head,
+            None => git.empty_tree().await?,
+        };
+        if git.index_matches(&head).await? {
             log.warning(format!("no changes to commit on the changeset branch \"{branch}\""));
             return Ok(());
         }

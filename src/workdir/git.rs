@@ -146,6 +146,16 @@ impl Git {
         Ok(self.command("merge-base --is-ancestor").args([older, newer]).answer().await?.is_some())
     }
 
+    pub(super) async fn empty_tree(&self) -> Result<String> {
+        self.command("hash-object -t tree --stdin").text().await
+    }
+
+    /// Whether the index holds exactly this tree.
+    pub(super) async fn index_matches(&self, tree: &str) -> Result<bool> {
+        let compare = self.command("diff-index --cached --quiet --ignore-submodules=none");
+        Ok(compare.args([tree, "--"]).answer().await?.is_some())
+    }
+
     /// What has changed among these paths, or among all if there are none.
     pub(super) async fn changes(&self, paths: &[&str]) -> Result<Changes> {
         let status =

@@ -10,6 +10,7 @@ mod git;
 mod job;
 mod kind;
 mod lock;
+mod patch;
 mod plan;
 mod prepare;
 mod repository;

@@ -8,11 +8,12 @@ use regex::Regex;
 use super::error::{Result, refuse};
 use super::git::{Git, origin_ref};
 use super::job::Site;
+use super::patch;
 use super::plan::{Plan, branch_of, check_place, grant, make_worktrees_dir, worktrees_dir};
 use super::repository::Turn;
-use super::retire::{APPLIED, Keep};
+use super::retire::Keep;
 use super::snapshot::DIFF;
-use super::worktree::Worktree;
+use super::worktree::{Head, Worktree};
 use crate::log::Log;
 use crate::task::{Attachment, Flow, Task};
 
@@ -26,7 +27,7 @@ impl Site {
             let turn = self.repository.turn().await?;
             let start = clone.update(&turn, &self.plan.branches(), task.id.as_str(), log).await?;
             self.added.push((root.clone(), Keep::InPlace));
-            turn.add_temporary(&root, &start, None).await?;
+            turn.add(&root, &start, Head::Detached).await?;
             self.job.dir = root;
         }
         match self.plan.clone() {
@@ -105,27 +106,28 @@ impl Site {
 
     async fn check_out_changeset(&mut self, branch: &str, source: Option<&str>, log: &Log) -> Result<PathBuf> {
         let (turn, root) = (self.repository.turn().await?, self.layout.root.clone());
-        if let Some(path) = self.worktree_of(branch, &turn.sweep(&root, log).await?).await? {
+        let own = self.layout.branch_worktree(branch);
+        if let Some(path) = self.worktree_of(branch, &turn.sweep(&root, own.as_deref(), log).await?).await? {
             if path != root && path.parent() != Some(&worktrees_dir(&root)) {
                 refuse!("the changeset branch \"{branch}\" is checked out in {path:?}, outside of .ase/worktree");
             }
             self.require_clean(&path).await?;
             return Ok(path);
         }
-        let Some(path) = self.layout.branch_worktree(branch) else {
+        let Some(path) = own else {
             refuse!("the changeset branch \"{branch}\" needs a letter or digit to name its worktree by");
         };
         make_worktrees_dir(&root, &path)?;
         if path.exists() {
             refuse!("{path:?} exists, but does not have the changeset branch \"{branch}\" checked out");
         }
-        let create_at = match (turn.git.tip(branch).await?, source) {
-            (Some(_), _) => None,
-            (None, Some(source)) => Some(self.source_tip(source).await?),
-            (None, None) => Some(self.head().await?),
+        let (commit, head) = match (turn.git.tip(branch).await?, source) {
+            (Some(tip), _) => (tip, Head::Branch(branch)),
+            (None, Some(source)) => (self.source_tip(source).await?, Head::NewBranch(branch)),
+            (None, None) => (self.head().await?, Head::NewBranch(branch)),
         };
         self.added.push((path.clone(), Keep::Untouched));
-        turn.add_on_branch(&path, branch, create_at.as_deref()).await?;
+        turn.add(&path, &commit, head).await?;
         log.info(format!("checked out the changeset branch \"{branch}\" in {path:?}"));
         Ok(path)
     }
@@ -151,13 +153,9 @@ impl Site {
         };
         let path = self.layout.temporary_for(kind);
         self.add_detached(&path, &base, log).await?;
-        let git = self.repository.git.at(&path);
-        let apply = git.command("apply --index --whitespace=nowarn --no-ignore-whitespace -");
-        if let Err(error) = apply.input([diff, if diff.ends_with('\n') { "" } else { "\n" }].concat()).done().await {
+        if let Err(error) = patch::apply(&self.repository.git.at(&path), diff).await {
             refuse!("the attachment \"{kind}\" does not apply to the commit {base}: {error}");
         }
-        let tree = git.command("write-tree").text().await?;
-        git.command("update-ref").args([APPLIED, &tree]).done().await?;
         self.job.dir = path;
         Ok(())
     }
@@ -169,7 +167,7 @@ impl Site {
         if branch_of(target).is_some() {
             self.clear_temporary(&turn, &temporary, log).await?;
         }
-        let worktrees = turn.sweep(&self.layout.root, log).await?;
+        let worktrees = turn.sweep(&self.layout.root, None, log).await?;
         match changeset {
             Flow::Worktree => {
                 let context = self.context()?;
@@ -195,7 +193,7 @@ impl Site {
             (Some(path), _) => path,
             (None, Some(tip)) => {
                 self.added.push((temporary.clone(), Keep::Aside));
-                turn.add_temporary(&temporary, &tip, Some(branch)).await?;
+                turn.add(&temporary, &tip, Head::Branch(branch)).await?;
                 temporary
             }
             (None, None) => refuse!("the target branch \"{branch}\" does not exist"),
@@ -208,7 +206,7 @@ impl Site {
         let turn = self.repository.turn().await?;
         self.clear_temporary(&turn, path, log).await?;
         self.added.push((path.to_owned(), Keep::Aside));
-        turn.add_temporary(path, commit, None).await
+        turn.add(path, commit, Head::Detached).await
     }
 
     /// Frees the place of a temporary worktree of what a crash may have left there.

@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::error::{At, Result};
 use super::git::{Changes, Git};
+use super::patch::APPLIED;
 use super::plan::{make_worktrees_dir, name_of, temporaries_dir, worktrees_dir};
 use super::repository::{Resource, Turn};
 use super::worktree::Worktree;
 use crate::log::Log;
-
-/// A ref of one worktree to the tree that an attached diff gave. The task still has that diff, so it is not work.
-pub(super) const APPLIED: &str = "refs/worktree/ase-applied";
 
 /// What becomes of a worktree that has work in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +50,7 @@ impl Turn {
         }
         let Some(worktree) = worktree else { return Ok(()) };
         if let (Some(head), None) = (&worktree.head, &worktree.branch)
-            && worktree.temporary_start() != Some(head)
+            && worktree.start() != Some(head)
         {
             leave_rebase(&self.git.at(path)).await;
             self.rescue_detached(head, name, path, log).await?;
@@ -61,26 +59,26 @@ impl Turn {
         self.git.command("worktree remove --force --force --").arg(path).done().await
     }
 
-    /// Retires the temporary worktrees that dead processes left below a root, and those whose directory was deleted.
-    /// Returns the worktrees that are left.
-    pub(super) async fn sweep(&self, root: &Path, log: &Log) -> Result<Vec<Worktree>> {
+    /// Retires the worktrees that dead jobs left below a root, and those whose directory was deleted. Returns the
+    /// others. `held` is a place that the caller holds and has not used yet.
+    pub(super) async fn sweep(&self, root: &Path, held: Option<&Path>, log: &Log) -> Result<Vec<Worktree>> {
         let (ours, temporaries) = (worktrees_dir(root), temporaries_dir(root));
-        let mut left = Vec::new();
-        for worktree in self.worktrees().await? {
-            let path = &worktree.path;
-            let abandoned = match worktree.temporary_start() {
-                Some(_) if path.parent() == Some(&temporaries) => self.hold(Resource::Directory(path))?,
-                _ => None,
+        let (worktrees, mut changed) = (self.worktrees().await?, false);
+        for worktree in worktrees.iter().filter(|worktree| worktree.lies_in(&ours)) {
+            let path = worktree.path.as_path();
+            let _hold = match worktree.start() {
+                Some(_) if held == Some(path) => None,
+                Some(_) if let Some(hold) = self.hold(Resource::Directory(path))? => Some(hold),
+                None if worktree.lock.is_none() && !path.exists() => None,
+                _ => continue,
             };
-            let deleted = path.starts_with(&ours) && worktree.lock.is_none() && !path.exists();
-            if abandoned.is_none() && !deleted {
-                left.push(worktree);
-            } else if let Err(error) = self.retire(path, &name_of(path), Keep::Aside, log).await {
+            let keep = if path.parent() == Some(&temporaries) { Keep::Aside } else { Keep::Untouched };
+            if let Err(error) = self.retire(path, &name_of(path), keep, log).await {
                 log.warning(format!("cannot clear the leftover worktree {path:?}: {error}"));
-                left.push(worktree);
             }
+            changed = true;
         }
-        Ok(left)
+        if changed { self.worktrees().await } else { Ok(worktrees) }
     }
 
     /// Whether removing the worktree would lose more than ignored files. If Git cannot tell, it would.
@@ -88,9 +86,7 @@ impl Turn {
         let git = self.git.at(path);
         let unchanged = match git.changes(&[]).await {
             Ok(Changes::None) => true,
-            Ok(Changes::Staged) => {
-                git.command("diff-index --cached --quiet").args([APPLIED, "--"]).done().await.is_ok()
-            }
+            Ok(Changes::Staged) => matches!(git.index_matches(APPLIED).await, Ok(true)),
             Ok(Changes::Unstaged) | Err(_) => false,
         };
         if !unchanged || !path.join(".gitmodules").exists() {
@@ -105,7 +101,11 @@ impl Turn {
     async fn preserve(&self, worktree: &Worktree, keep: Keep, log: &Log) -> Result<()> {
         let (path, git) = (&worktree.path, self.git.at(&worktree.path));
         // Changes in `.ase` are never committed. They must not keep the branch from being merged and deleted.
-        let only_ase = keep == Keep::Untouched && matches!(git.is_clean().await, Ok(true));
+        let only_ase = keep == Keep::Untouched
+            && matches!(
+                (git.is_clean().await, git.changes(&[]).await),
+                (Ok(true), Ok(Changes::Staged | Changes::Unstaged))
+            );
         let keep = if only_ase { Keep::Aside } else { keep };
         if keep != Keep::Untouched {
             leave_rebase(&git).await;
@@ -113,23 +113,27 @@ impl Turn {
                 git.command("update-ref --no-deref HEAD").arg(head).done().await?;
             }
         }
-        let place = if keep == Keep::Aside { self.move_aside(path).await? } else { path.clone() };
+        let mut place = path.clone();
+        if keep == Keep::Aside {
+            place = self.place_aside(path)?;
+            self.move_worktrees(path, &place).await?;
+        }
         self.report_preserved(&format!("uncommitted changes are preserved in the worktree {place:?}"), log)?;
-        if worktree.temporary_start().is_some() {
+        if worktree.start().is_some() {
             self.git.command("worktree unlock --").arg(&place).done().await?;
         }
         Ok(())
     }
 
-    async fn move_aside(&self, path: &Path) -> Result<PathBuf> {
-        let place = self.place_aside(path)?;
-        let moved = self.git.command("worktree move --force --force --").args([path, &place]).done().await;
-        // Git refuses to move a worktree that has submodules.
-        if moved.is_err() {
-            fs::rename(path, &place).at(path)?;
-            self.git.command("worktree repair").arg(&place).done().await?;
-        }
-        Ok(place)
+    /// Moves a directory with the worktrees in it. `git worktree move` refuses submodules and ignores nested ones.
+    pub(super) async fn move_worktrees(&self, from: &Path, to: &Path) -> Result<()> {
+        let worktrees = self.worktrees().await?;
+        let moved = |path: &Path| path.strip_prefix(from).ok().map(|rest| to.join(rest));
+        let linked = worktrees.iter().skip(1).filter(|worktree| worktree.is_present());
+        let linked: Vec<_> = linked.filter_map(|worktree| moved(&worktree.path)).collect();
+        fs::rename(from, to).at(from)?;
+        let git = self.git.at(&moved(&self.git.dir).unwrap_or_else(|| self.git.dir.clone()));
+        git.command("worktree repair").args(linked).done().await
     }
 
     fn place_aside(&self, path: &Path) -> Result<PathBuf> {

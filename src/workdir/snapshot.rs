@@ -104,7 +104,7 @@ impl Site {
 
     /// Where a commit forked from the base. In a repository that had no commit, that is the empty tree.
     async fn fork_point(&self, git: &Git, commit: Option<&str>) -> Result<String> {
-        let Some(base) = &self.base else { return git.command("hash-object -t tree --stdin").text().await };
+        let Some(base) = &self.base else { return git.empty_tree().await };
         let common = git.command("merge-base").args([base, commit.unwrap_or(base)]).answer().await?;
         Ok(common.unwrap_or_else(|| base.clone()))
     }

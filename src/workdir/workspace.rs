@@ -7,7 +7,7 @@ use super::clone::TemporaryClone;
 use super::error::{Result, WorkdirError, refuse};
 use super::git::{Git, without_redirections};
 use super::job::{Reserved, Site, Workdir};
-use super::plan::{Layout, Plan, temporaries_dir};
+use super::plan::{Layout, Plan, worktrees_dir};
 use super::repository::Repository;
 use super::tempdir::Tempdir;
 use super::{WorkdirKind, WorkspaceOptions};
@@ -132,9 +132,8 @@ fn local_root(options: &WorkspaceOptions) -> PathBuf {
 }
 
 async fn sweep(local: &Repository, options: &WorkspaceOptions) -> Result<()> {
-    let has_temporaries = temporaries_dir(&local.git.dir).read_dir().is_ok_and(|mut dir| dir.next().is_some());
-    if has_temporaries {
-        local.turn().await?.sweep(&local.git.dir, &options.log).await?;
+    if worktrees_dir(&local.git.dir).exists() {
+        local.turn().await?.sweep(&local.git.dir, None, &options.log).await?;
     }
     Ok(())
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::error::Result;
 use super::repository::Turn;
 
-/// The reason with which temporary worktrees are locked, followed by their first commit. It tells ours, which are
+/// The reason with which a job locks the worktrees it adds, followed by their first commit. It tells ours, which are
 /// leftovers once no job holds them, from those of people and other programs.
-const TEMPORARY: &str = "temporary worktree of an ase agent, made at ";
+const IN_USE: &str = "used by an ase agent, made at ";
 
 /// A worktree as Git has it on record. Its directory may be gone.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -22,10 +22,17 @@ pub(super) struct Worktree {
     pub(super) lock: Option<String>,
 }
 
+/// What a new worktree has checked out.
+pub(super) enum Head<'a> {
+    Detached,
+    Branch(&'a str),
+    NewBranch(&'a str),
+}
+
 impl Worktree {
-    /// The commit that a temporary worktree of ours began at.
-    pub(super) fn temporary_start(&self) -> Option<&str> {
-        self.lock.as_deref()?.strip_prefix(TEMPORARY)
+    /// The commit that it began at, if a job added it and has not given it up.
+    pub(super) fn start(&self) -> Option<&str> {
+        self.lock.as_deref()?.strip_prefix(IN_USE)
     }
 
     pub(super) fn lies_in(&self, dir: &Path) -> bool {
@@ -44,16 +51,15 @@ impl Turn {
         Ok(parse(&self.git.command("worktree list --porcelain -z").run().await?))
     }
 
-    /// Adds a temporary worktree at a commit: detached, or on the branch whose tip that is.
-    pub(super) async fn add_temporary(&self, path: &Path, commit: &str, branch: Option<&str>) -> Result<()> {
-        let add = self.git.command("worktree add --quiet --lock --reason").arg(format!("{TEMPORARY}{commit}"));
-        add.args(branch.is_none().then_some("--detach")).arg("--").arg(path).arg(branch.unwrap_or(commit)).done().await
-    }
-
-    /// Adds a worktree on a branch, which is first created if a commit is given for it.
-    pub(super) async fn add_on_branch(&self, path: &Path, branch: &str, create_at: Option<&str>) -> Result<()> {
-        let add = self.git.command("worktree add --quiet").args(create_at.iter().flat_map(|_| ["-b", branch]));
-        add.arg("--").arg(path).arg(create_at.unwrap_or(branch)).done().await
+    /// Adds a job's worktree at a commit.
+    pub(super) async fn add(&self, path: &Path, commit: &str, head: Head<'_>) -> Result<()> {
+        let add = self.git.command("worktree add --quiet --lock --reason").arg(format!("{IN_USE}{commit}"));
+        let (add, what) = match head {
+            Head::Detached => (add.arg("--detach"), commit),
+            Head::Branch(branch) => (add, branch),
+            Head::NewBranch(branch) => (add.args(["-b", branch]), commit),
+        };
+        add.arg("--").arg(path).arg(what).done().await
     }
 }
 
