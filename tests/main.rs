@@ -1,3 +1,4 @@
 //! All integration tests, in one binary because each link of V8 is slow. One module per topic.
 
 mod support;
+mod workdir;
