@@ -1,4 +1,5 @@
 //! All integration tests, in one binary because each link of V8 is slow. One module per topic.
 
 mod support;
+mod tool;
 mod workdir;

@@ -102,3 +102,85 @@ fn is_same_start(recorded: &str, actual: DateTime) -> Option<bool> {
     let explicable = difference <= ZONE_RANGE + CORRECTION && (difference + CORRECTION) % ZONE_STEP <= 2 * CORRECTION;
     (difference == 0 || !explicable).then_some(difference == 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::os::unix::process::CommandExt;
+    use std::process::{Child, Command, Stdio};
+
+    use jiff::SignedDuration;
+
+    use super::*;
+
+    /// A group that ends by itself when the returned child's input is closed, and a member that is not its leader.
+    fn group() -> (Child, Identity, Identity) {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", "exec 3<&0; cat <&3 & echo $!; wait"]).process_group(0);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let member = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let leader = Identity::of(child.id()).unwrap();
+        (child, leader, Identity::of(member.parse().unwrap()).unwrap())
+    }
+
+    #[test]
+    fn the_start_is_what_ps_prints() {
+        let own = Identity::current();
+        let ps = Command::new("ps").env("LC_ALL", "C").args(["-o", "lstart=", "-p", &own.pid.to_string()]).output();
+        assert_eq!(own.start, String::from_utf8(ps.unwrap().stdout).unwrap().trim());
+    }
+
+    #[test]
+    fn our_records_do_not_depend_on_the_clock() {
+        let own = Identity::current();
+        assert!(Identity { start: "Mon Jan  1 00:00:00 2001".into(), ..own.clone() }.is_alive());
+        assert!(!Identity { birth: Some(format!("{}:1/1", table::boot())), ..own }.is_alive());
+    }
+
+    #[test]
+    fn foreign_records_are_dead_only_if_nothing_else_explains_the_time() {
+        let own = Identity::current();
+        let is_alive = |start: String| Identity { pid: own.pid, start, birth: None }.is_alive();
+        let started = DateTime::strptime(START_FORMAT, &own.start).unwrap();
+        let shifted = |seconds| (started + SignedDuration::from_secs(seconds)).strftime(START_FORMAT).to_string();
+        for (seconds, alive) in
+            [(0, true), (-2, true), (19_800, true), (-28_801, true), (-100, false), (-864_000, false)]
+        {
+            assert_eq!(is_alive(shifted(seconds)), alive, "{seconds}");
+        }
+        assert!(is_alive(String::new()) && is_alive("Sa 02 Jan 2027 15:14:41".into()));
+    }
+
+    #[test]
+    fn ids_of_no_single_process_are_dead() {
+        for pid in [0, u32::MAX, i32::MAX.cast_unsigned()] {
+            assert!(!Identity { pid, start: String::new(), birth: None }.is_alive());
+        }
+    }
+
+    #[tokio::test]
+    async fn a_group_is_ended_and_its_zombie_leader_is_dead() {
+        let (mut child, leader, member) = group();
+        assert!(leader.is_alive() && member.is_alive());
+        leader.end_group().await;
+        assert!(Identity::of(leader.pid).is_some() && !leader.is_alive() && !member.is_alive());
+        child.wait().unwrap();
+    }
+
+    #[tokio::test]
+    async fn members_that_outlived_the_leader_are_ended_and_strangers_are_not() {
+        let (mut child, leader, member) = group();
+        let _input = child.stdin.take();
+        let stranger = Identity { birth: Some(format!("{}:1/-1", table::boot())), ..leader.clone() };
+        stranger.end_group().await;
+        Identity { start: String::new(), birth: None, ..leader.clone() }.end_group().await;
+        assert!(leader.is_alive());
+
+        child.kill().unwrap();
+        child.wait().unwrap();
+        stranger.end_group().await;
+        assert!(member.is_alive());
+        leader.end_group().await;
+        assert!(!member.is_alive());
+    }
+}
