@@ -16,9 +16,14 @@ mod origin;
 mod overrides;
 mod params;
 mod prompt;
+#[cfg(test)]
+mod reference;
 mod resolved;
+mod schema;
 mod structured;
 mod template;
+#[cfg(test)]
+mod tests;
 
 pub use fault::{DefinitionError, Fault};
 pub use kinds::{Kind, KindOrigin, Kinds};
@@ -31,4 +36,5 @@ pub use overrides::{Overrides, arguments};
 pub(crate) use params::parameter_variable;
 pub(crate) use prompt::{Followup, ModelChoice, PromptTemplate};
 pub use resolved::Resolved;
+pub use schema::json_schema;
 pub(crate) use template::TemplateValues;
