@@ -1,1 +1,11 @@
+//! What `ase-runtime` and its build script share: the extension list, the module loader and the snapshot.
+//!
+//! This crate has no stable API. It exists because a build script cannot use the crate that it builds.
 
+mod boot;
+pub mod loader;
+pub mod seams;
+pub mod snapshot;
+
+pub use boot::{Image, boot, start};
+pub use {deno_ast, deno_core};

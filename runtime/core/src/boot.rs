@@ -1,0 +1,109 @@
+//! Turns the image that the build script made into a running isolate.
+
+use std::rc::Rc;
+use std::sync::{Arc, Once};
+
+use deno_core::error::{CoreError, JsError};
+use deno_core::serde_json::json;
+use deno_core::{Extension, JsRuntime, RuntimeOptions, serde_v8, v8};
+use deno_permissions::{PermissionsContainer, RuntimePermissionDescriptorParser};
+use sys_traits::impls::RealSys;
+
+use crate::loader::{Loader, NodeModules};
+use crate::seams;
+
+/// What the build script produces and the program embeds. Every table is sorted by specifier.
+#[derive(Clone, Copy)]
+pub struct Image {
+    /// The target triple that the image was made for.
+    pub target: &'static str,
+    /// V8's start-up snapshot.
+    pub snapshot: &'static [u8],
+    /// The built-in scripts that stayed outside the snapshot.
+    pub scripts: &'static [(&'static str, &'static str)],
+    /// The built-in modules that stayed outside the snapshot.
+    pub modules: &'static [(&'static str, &'static str)],
+    /// V8's compiled form of `scripts` and `modules`.
+    pub code_cache: &'static [(&'static str, &'static [u8])],
+}
+
+/// Creates an isolate from the image. Must be called inside a Tokio runtime, on any thread.
+pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Result<JsRuntime, CoreError> {
+    static PROCESS: Once = Once::new();
+    PROCESS.call_once(|| {
+        // With protection keys, only descendants of the thread that initialised V8 could run JavaScript.
+        v8::V8::set_flags_from_string("--no-memory-protection-keys");
+        JsRuntime::init_platform(None);
+    });
+    let runtime = JsRuntime::try_new(RuntimeOptions {
+        extensions: extensions(&loader),
+        module_loader: Some(loader),
+        startup_snapshot: Some(image.snapshot),
+        residual_lazy_js_sources: image.scripts,
+        residual_lazy_esm_sources: image.modules,
+        skip_op_registration: true,
+        create_params: Some(params),
+        is_main: true,
+        ..Default::default()
+    })?;
+    // Ops panic when these are absent.
+    let state = runtime.op_state();
+    let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));
+    state.borrow_mut().put(PermissionsContainer::allow_all(parser));
+    state.borrow_mut().put(Arc::new(deno_features::FeatureChecker::default()));
+    Ok(runtime)
+}
+
+/// Runs the per-isolate half of `js/bootstrap.js`. `natives` has the functions that `js/host.js` lists.
+pub fn start<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    image: Image,
+    loader: &Loader,
+    natives: v8::Local<'s, v8::Object>,
+) -> Result<(), Box<JsError>> {
+    let facts = json!({
+        "pid": std::process::id(),
+        "ppid": std::os::unix::process::parent_id(),
+        "provided": loader.provided_urls().collect::<Vec<_>>(),
+        "target": image.target,
+        "v8": v8::VERSION_STRING,
+    });
+    let facts = serde_v8::to_v8(scope, facts).expect("JSON converts to JavaScript");
+    v8::tc_scope!(let scope, scope);
+    let global = scope.get_current_context().global(scope);
+    let name = v8::String::new(scope, "__start").expect("the name is short");
+    let function = global.get(scope, name.into()).expect("the snapshot defines __start").cast::<v8::Function>();
+    let Some(report) = function.call(scope, global.into(), &[facts, natives.into()]) else {
+        let exception = scope.exception().unwrap_or_else(|| v8::undefined(scope).into());
+        return Err(JsError::from_v8_exception(scope, exception));
+    };
+    seams::native_callbacks::report_throws(scope, report.cast());
+    Ok(())
+}
+
+/// The list must be the same, in the same order, when the snapshot is made and when it is loaded.
+pub(crate) fn extensions(loader: &Rc<Loader>) -> Vec<Extension> {
+    let fs: deno_fs::FileSystemRc = deno_fs::sync::MaybeArc::new(deno_fs::RealFs);
+    let node = deno_node::NodeExtInitServices {
+        node_require_loader: loader.clone(),
+        node_resolver: loader.resolver.node.clone(),
+        pkg_json_resolver: loader.resolver.packages.clone(),
+        sys: RealSys,
+    };
+    vec![
+        deno_webidl::deno_webidl::init(),
+        deno_web::deno_web::init(deno_web::BlobStore::default_arc(), None, false, Default::default()),
+        deno_fetch::deno_fetch::init(deno_fetch::Options { user_agent: "node".into(), ..Default::default() }),
+        deno_websocket::deno_websocket::init(),
+        deno_crypto::deno_crypto::init(None),
+        deno_net::deno_net::init(None, None),
+        deno_tls::deno_tls::init(),
+        deno_io::deno_io::init(Some(Default::default())),
+        deno_fs::deno_fs::init(fs.clone()),
+        deno_os::deno_os::init(Some(Default::default())),
+        deno_process::deno_process::init(None),
+        deno_node_crypto::deno_node_crypto::init(),
+        deno_node::deno_node::init::<NodeModules, NodeModules, RealSys>(Some(node), fs),
+        seams::ops::host::init(),
+    ]
+}

@@ -1,0 +1,52 @@
+// Runs once, at build time, into the snapshot. `__start` runs in every isolate.
+import { core, internals } from "ext:core/mod.js";
+import { Deno } from "ext:host/deno.js";
+import { connect, reportException } from "ext:host/host.js";
+import { windowOrWorkerGlobalScope } from "ext:runtime/98_global_scope_shared.js";
+
+core.defineGlobalProperties(globalThis, windowOrWorkerGlobalScope);
+
+// Every built-in module adds its name here while the snapshot is being made.
+globalThis.__evaluated = [];
+
+/**
+ * @param {{ pid: number, ppid: number, provided: [string, string][], target: string, v8: string }} facts
+ * @param {import("./host.js").Natives} natives
+ */
+globalThis.__start = ({ pid, ppid, provided, target, v8 }, natives) => {
+  const version = { v8, deno: undefined };
+  for (const name of ["Deno", "__bootstrap", "__evaluated", "__start", "__warm"]) delete globalThis[name];
+  connect(natives, provided);
+  // deno_node takes a missing `build` to mean that a snapshot is being made.
+  core.setBuildInfo(target);
+  // No module is the main one: a script's `if (isMain)` part must not run when it is imported.
+  Object.assign(Deno, { build: core.build, mainModule: undefined, pid, ppid, version });
+  // node:process and node:module read this when they load.
+  internals.__nodeBootstrapArgs = {
+    argv0: "node",
+    denoArgs: [],
+    denoVersion: version,
+    runningOnMainThread: true,
+    usesLocalNodeModulesDir: true,
+  };
+  internals.__bootstrapNodeProcess("node", [], version, "");
+  return reportException;
+};
+
+/**
+ * Loads everything once, so that the build can record its code cache.
+ * @param {string} target
+ */
+globalThis.__warm = (target) => {
+  __start({ pid: 0, ppid: 0, provided: [], target }, { print() {}, uncaught() {} });
+  for (const name of Object.keys(windowOrWorkerGlobalScope)) globalThis[name];
+  const { builtinModules, createRequire } = core.createLazyLoader("node:module")();
+  process.noDeprecation = true;
+  for (const name of builtinModules) {
+    try {
+      createRequire("/")(name);
+    } catch (error) {
+      core.print(`${name} does not load: ${error}\n`, true);
+    }
+  }
+};

@@ -1,0 +1,56 @@
+// Node's globals. Each loads its script on first use.
+import { core } from "ext:core/mod.js";
+import "ext:host/deno.js";
+import { createConsole } from "ext:host/host.js";
+
+const script = (name) => () => core.loadExtScript(`ext:deno_${name}.js`);
+const sources = [
+  [script("web/00_url"), "URL URLSearchParams"],
+  [script("web/01_broadcast_channel"), "BroadcastChannel"],
+  [script("web/01_dom_exception"), "DOMException"],
+  [script("web/01_urlpattern"), "URLPattern"],
+  [script("web/02_event"), "CloseEvent CustomEvent ErrorEvent Event EventTarget MessageEvent"],
+  [script("web/03_abort_signal"), "AbortController AbortSignal"],
+  [script("web/05_base64"), "atob btoa"],
+  [script("web/06_streams"), `ByteLengthQueuingStrategy CountQueuingStrategy ReadableByteStreamController
+    ReadableStream ReadableStreamBYOBReader ReadableStreamBYOBRequest ReadableStreamDefaultController
+    ReadableStreamDefaultReader TransformStream TransformStreamDefaultController WritableStream
+    WritableStreamDefaultController WritableStreamDefaultWriter`],
+  [script("web/08_text_encoding"), "TextDecoder TextDecoderStream TextEncoder TextEncoderStream"],
+  [script("web/09_file"), "Blob File"],
+  [script("web/13_message_port"), "MessageChannel MessagePort structuredClone"],
+  [script("web/14_compression"), "CompressionStream DecompressionStream"],
+  [loadPerformance, `performance Performance PerformanceEntry PerformanceMark PerformanceMeasure
+    PerformanceObserver PerformanceObserverEntryList`],
+  [script("fetch/20_headers"), "Headers"],
+  [script("fetch/21_formdata"), "FormData"],
+  [script("fetch/23_request"), "Request"],
+  [script("fetch/23_response"), "Response"],
+  [script("fetch/26_fetch"), "fetch"],
+  [loadCrypto, "crypto Crypto CryptoKey SubtleCrypto"],
+  [core.createLazyLoader("node:buffer"), "Buffer"],
+  [core.createLazyLoader("node:timers"), "clearImmediate clearInterval clearTimeout setImmediate setInterval setTimeout"],
+  [() => ({ process: core.createLazyLoader("node:process")().default }), "process"],
+  [() => ({ console: console ??= createConsole() }), "console"],
+];
+
+let timed, console;
+
+function loadPerformance() {
+  const exports = script("web/15_performance")();
+  timed ??= (exports.setTimeOrigin(), true);
+  return exports;
+}
+
+function loadCrypto() {
+  // Brands CryptoKey for node:crypto, so it must come first.
+  core.loadExtScript("ext:deno_node/internal/crypto/constants.ts");
+  return script("crypto/00_crypto")();
+}
+
+export const windowOrWorkerGlobalScope = { global: core.propWritable(globalThis) };
+for (const [load, names] of sources) {
+  for (const name of names.split(/\s+/)) {
+    windowOrWorkerGlobalScope[name] = core.propNonEnumerableLazyLoaded((exports) => exports[name], load);
+  }
+}
