@@ -25,7 +25,9 @@ impl TemporaryClone {
     pub(super) async fn create(url: &str, git: &Git, options: &WorkspaceOptions) -> Result<Self> {
         let tempdir = async {
             for abandoned in Tempdir::abandoned(options)? {
-                Self::within(abandoned, git).clear_abandoned(options).await?;
+                if let Err(error) = Self::within(abandoned, git).clear_abandoned(options).await {
+                    options.log.warning(format!("cannot clear the temporary directory of an earlier run: {error}"));
+                }
             }
             Tempdir::create(options)
         };

@@ -146,6 +146,10 @@ impl Git {
         Ok(self.command("merge-base --is-ancestor").args([older, newer]).answer().await?.is_some())
     }
 
+    pub(super) async fn index(&self) -> Result<PathBuf> {
+        self.command("rev-parse --path-format=absolute --git-path index").path().await
+    }
+
     pub(super) async fn empty_tree(&self) -> Result<String> {
         self.command("hash-object -t tree --stdin").text().await
     }

@@ -169,8 +169,12 @@ pub(super) fn worktrees_dir(root: &Path) -> PathBuf {
     root.join(".ase/worktree")
 }
 
-pub(super) fn temporaries_dir(root: &Path) -> PathBuf {
+fn temporaries_dir(root: &Path) -> PathBuf {
     worktrees_dir(root).join(".temp")
+}
+
+pub(super) fn is_temporary(worktree: &Path) -> bool {
+    worktree.parent().is_some_and(|dir| dir.ends_with(temporaries_dir(Path::new(""))))
 }
 
 pub(super) fn name_of(path: &Path) -> String {

@@ -225,6 +225,9 @@ impl Site {
             return Ok(Some(self.layout.root.clone()));
         }
         let found = worktrees.iter().find(|worktree| worktree.branch.as_deref() == Some(branch));
+        if let Some(Worktree { path, .. }) = found.filter(|worktree| worktree.start().is_some()) {
+            refuse!("the branch \"{branch}\" is checked out in {path:?}, which belongs to another job");
+        }
         Ok(found.map(|worktree| worktree.path.clone()))
     }
 

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::Write;
 use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{sleep, timeout};
@@ -21,6 +22,8 @@ use crate::log::Log;
 pub(super) const PUBLISHED: &str = "refs/ase/published";
 /// How often a job looks whether another process has ended its turn. A blocking wait could not be cancelled.
 const TURN_POLL: Duration = Duration::from_millis(20);
+/// How long a working copy that was found dirty is taken to be so, unless its index changes.
+const STAYS_DIRTY: Duration = Duration::from_secs(1);
 
 /// The project's repository, or a clone.
 #[derive(Clone)]
@@ -36,6 +39,16 @@ pub(super) struct Repository {
     /// For a clone, the list of what was preserved, whose existence keeps the clone from being deleted.
     pub(super) preserved_list: Option<PathBuf>,
     queue: Arc<Mutex<()>>,
+    /// The index of the working copy.
+    index: PathBuf,
+    /// The last finding that the working copy is dirty.
+    dirty: Arc<Mutex<Option<Dirty>>>,
+}
+
+struct Dirty {
+    found: Instant,
+    /// The inode and the time that the index had.
+    index: Option<(u64, SystemTime)>,
 }
 
 /// The right to list, add and remove worktrees, and to fetch and push. Git does not guard these against each other.
@@ -55,11 +68,12 @@ pub(super) enum Resource<'a> {
 impl Repository {
     /// The repository of the working copy that this Git runs in.
     pub(super) async fn find(git: &Git) -> Result<Self> {
-        let (root, common_dir) = tokio::try_join!(
+        let (root, common_dir, index) = tokio::try_join!(
             git.command("rev-parse --show-toplevel").path(),
             git.command("rev-parse --path-format=absolute --git-common-dir").path(),
+            git.index(),
         )?;
-        Ok(Self::new(git.at(&root), &common_dir))
+        Ok(Self { index, ..Self::new(git.at(&root), &common_dir) })
     }
 
     pub(super) fn new(git: Git, common_dir: &Path) -> Self {
@@ -69,6 +83,8 @@ impl Repository {
             preserved_dir: worktrees_dir(&git.dir).join(".preserved"),
             preserved_list: None,
             queue: Arc::default(),
+            index: common_dir.join("index"),
+            dirty: Arc::default(),
             private_dir,
             git,
         }
@@ -76,6 +92,17 @@ impl Repository {
 
     pub(super) fn for_job(&self) -> Self {
         Self { git: self.git.for_job(), ..self.clone() }
+    }
+
+    /// Whether the working copy is dirty, or was a moment ago. All tasks that wait for it ask in a row, and one
+    /// `git status` answers them. A commit, a stash or a checkout replaces the index, and so is seen at once.
+    pub(super) async fn seems_dirty(&self) -> Result<bool> {
+        let index = self.index.metadata().ok().and_then(|index| Some((index.ino(), index.modified().ok()?)));
+        let mut dirty = self.dirty.lock().await;
+        if !dirty.as_ref().is_some_and(|dirty| dirty.index == index && dirty.found.elapsed() < STAYS_DIRTY) {
+            *dirty = (!self.git.is_clean().await?).then(|| Dirty { found: Instant::now(), index });
+        }
+        Ok(dirty.is_some())
     }
 
     /// Takes a hold, unless another job has it.

@@ -29,7 +29,6 @@ pub(super) async fn take_holds(
     plan: &Plan,
     serial: bool,
 ) -> Result<Result<Holds, Deferral>> {
-    let has_root = needs_root(repository, layout, plan, serial).await?;
     let worktree = match plan {
         Plan::Source { source: Flow::Branch(_), check_out: true } | Plan::Target { target: Flow::Branch(_), .. } => {
             Some(layout.temporary())
@@ -49,18 +48,22 @@ pub(super) async fn take_holds(
     {
         wanted.push((Resource::Branch(name), format!("target branch \"{name}\"")));
     }
-    wanted.extend(has_root.then(|| (Resource::Directory(&layout.root), "working copy".to_owned())));
     wanted.extend(worktree.as_deref().map(|path| (Resource::Directory(path), describe(path))));
 
-    let mut holds = Holds { locks: Vec::new(), has_root };
+    let held = |what: &str| Ok(Err(Deferral { reason: format!("the {what} used by another task"), held: true }));
+    let mut holds = Holds::default();
     for (resource, what) in wanted {
-        match repository.hold(resource)? {
-            Some(lock) => holds.locks.push(lock),
-            None => return Ok(Err(Deferral { reason: format!("the {what} used by another task"), held: true })),
-        }
+        let Some(lock) = repository.hold(resource)? else { return held(&what) };
+        holds.locks.push(lock);
+    }
+    // This may run Git, so it comes last: many tasks can be waiting for one branch.
+    holds.has_root = needs_root(repository, layout, plan, serial).await?;
+    if holds.has_root {
+        let Some(lock) = repository.hold(Resource::Directory(&layout.root))? else { return held("working copy") };
+        holds.locks.push(lock);
     }
     let reason = match plan {
-        Plan::Changeset { .. } if has_root && !repository.git.is_clean().await? => {
+        Plan::Changeset { .. } if holds.has_root && repository.seems_dirty().await? => {
             Some("the working copy without uncommitted changes (e.g. of an earlier task)".to_owned())
         }
         Plan::Changeset { changeset: Flow::Worktree, .. } if !serial => {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::error::{At, Result};
 use super::git::{Changes, Git};
 use super::patch::APPLIED;
-use super::plan::{make_worktrees_dir, name_of, temporaries_dir, worktrees_dir};
+use super::plan::{is_temporary, make_worktrees_dir, name_of, worktrees_dir};
 use super::repository::{Resource, Turn};
 use super::worktree::Worktree;
 use crate::log::Log;
@@ -59,12 +59,13 @@ impl Turn {
         self.git.command("worktree remove --force --force --").arg(path).done().await
     }
 
-    /// Retires the worktrees that dead jobs left below a root, and those whose directory was deleted. Returns the
+    /// Retires the worktrees that dead jobs left, and those below the root whose directory was deleted. Returns the
     /// others. `held` is a place that the caller holds and has not used yet.
     pub(super) async fn sweep(&self, root: &Path, held: Option<&Path>, log: &Log) -> Result<Vec<Worktree>> {
-        let (ours, temporaries) = (worktrees_dir(root), temporaries_dir(root));
+        // The jobs of a local repository may have other roots. In a clone, those are never left over.
+        let (ours, is_local) = (worktrees_dir(root), self.preserved_list.is_none());
         let (worktrees, mut changed) = (self.worktrees().await?, false);
-        for worktree in worktrees.iter().filter(|worktree| worktree.lies_in(&ours)) {
+        for worktree in worktrees.iter().filter(|found| found.lies_in(&ours) || is_local && found.start().is_some()) {
             let path = worktree.path.as_path();
             let _hold = match worktree.start() {
                 Some(_) if held == Some(path) => None,
@@ -72,7 +73,7 @@ impl Turn {
                 None if worktree.lock.is_none() && !path.exists() => None,
                 _ => continue,
             };
-            let keep = if path.parent() == Some(&temporaries) { Keep::Aside } else { Keep::Untouched };
+            let keep = if is_temporary(path) { Keep::Aside } else { Keep::Untouched };
             if let Err(error) = self.retire(path, &name_of(path), keep, log).await {
                 log.warning(format!("cannot clear the leftover worktree {path:?}: {error}"));
             }

@@ -70,7 +70,7 @@ impl Site {
         let scratch =
             fs::create_dir_all(private_dir).and_then(|()| tempfile::tempdir_in(private_dir)).at(private_dir)?;
         let copy = scratch.path().join("index");
-        let index = git.command("rev-parse --path-format=absolute --git-path index").path().await?;
+        let index = git.index().await?;
         // Git reads the files that are as new as the index again, so a copy with a later time would hide changes.
         let copied = fs::metadata(&index).and_then(|metadata| {
             fs::copy(&index, &copy)?;

@@ -199,3 +199,21 @@ async fn only_the_directory_of_a_dead_agent_is_taken_over() {
     start("../alive").await.unwrap().close().await;
     assert_eq!(project.sh("ls ../alive"), "");
 }
+
+#[tokio::test]
+async fn a_start_deletes_the_clones_of_dead_runs_and_points_at_those_with_work() {
+    for tempdir in [None, Some("../temp".to_owned())] {
+        let project = Project::with_origin();
+        let mut options = project.clone_options(WorkdirKind::Changeset);
+        options.checkout.tempdir = tempdir;
+        for script in ["echo kept > file", "true"] {
+            let workspace = Workspace::open(options.clone()).await.unwrap();
+            project.work(&project.prepared(&workspace, &task("T1", WRITE)).await, script);
+        }
+        Workspace::open(options).await.unwrap().close().await;
+        let kept = project.sh("cd ../t*mp/*agent*; pwd");
+        assert_has(project.complaints(), &format!("{kept:?} is kept"));
+        assert_eq!(project.sh("ls -d ../t*mp/*agent* | wc -l"), "1");
+        assert_eq!(project.sh_in(kept.as_ref(), "cd work/T1/.ase/worktree/work; git status --porcelain"), "?? file");
+    }
+}

@@ -42,6 +42,8 @@ async fn a_dirty_working_copy_defers_only_the_tasks_that_would_write_to_it() {
     }
     reserved(&workspace, &task("T1", "Changeset=branch:feature")).await;
     reserved(&project.open(WorkdirKind::Target).await, &task("T1", "Changeset=branch:main Target=branch:main")).await;
+    project.sh("git add untracked; git commit -qm saved");
+    reserved(&workspace, &task("T1", "")).await;
 }
 
 #[tokio::test]

@@ -2,29 +2,27 @@
 
 use super::*;
 
-/// A project whose Git stops at the command with the number in `../step`, and marks that with `../reached`.
-fn project() -> Project {
-    let project = Project::with_origin();
-    project.sh("git branch release; git push -q origin release");
-    let base = project.base.display();
-    project.program(
-        "git",
-        &format!(
+impl Project {
+    /// Has one of the agent's Git commands, counted from 0, run a script first. An empty `../step` ends that.
+    pub(super) fn stop_git_at(&self, step: usize, script: &str) {
+        let (base, git) = (self.base.display(), which::which("git").unwrap());
+        self.write("../step", "");
+        let wrapper = format!(
             r#"if [ -n "$GIT_TERMINAL_PROMPT" ] && read left < {base}/step; then
                    echo $((left - 1)) > {base}/step
-                   if [ "$left" = 0 ]; then : > {base}/reached; exec sleep 600; fi
+                   if [ "$left" = 0 ]; then : > {base}/reached; {script}; fi
                fi
                exec {} "$@""#,
-            which::which("git").unwrap().display()
-        ),
-    );
-    project.write("../step", "");
-    project
+            git.display()
+        );
+        self.program("git", &wrapper);
+        self.write("../step", format!("{step}\n"));
+    }
 }
 
 /// Runs a job that writes `precious` until Git stops. Returns whether the tool ran and whether the job was cut off.
 async fn run_until(project: &Project, step: usize, workdir: &mut Workdir, task: &Task, script: &str) -> (bool, bool) {
-    project.write("../step", format!("{step}\n"));
+    project.stop_git_at(step, "exec sleep 600");
     let mut worked = false;
     let job = async {
         workdir.prepare(task, &project.log).await.unwrap();
@@ -41,7 +39,8 @@ async fn run_until(project: &Project, step: usize, workdir: &mut Workdir, task: 
 
 /// Cuts a job off at each step, and checks that its work survives and that another task can be worked on.
 async fn at_each_step(kind: WorkdirKind, cloned: bool, crashes: bool) {
-    let project = project();
+    let project = Project::with_origin();
+    project.sh("git branch release; git push -q origin release");
     let options = if cloned { project.clone_options(kind) } else { project.options(kind) };
     for step in 0.. {
         let (mark, workspace) = (format!("precious{step}"), Workspace::open(options.clone()).await.unwrap());

@@ -51,3 +51,17 @@ async fn a_half_resolved_conflict_is_preserved_and_frees_the_target() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_worktree_of_another_job_is_never_granted() {
+    let project = Project::new();
+    project.sh("git branch release; git branch other; git worktree add -q --detach ../linked");
+    let options = WorkspaceOptions { root: project.base.join("linked"), ..project.options(WorkdirKind::Target) };
+    let (linked, workspace) = (Workspace::open(options).await.unwrap(), project.open(WorkdirKind::Target).await);
+    let other = project.prepared(&linked, &task("T1", "Changeset=attachment:x Target=branch:other")).await;
+    project.work(&other, "git switch -q release; touch halfway");
+    assert_has(project.refusal(&workspace, &task("T2", KEYS)).await, "belongs to another job");
+    drop(other);
+    project.job(&workspace, &task("T2", KEYS), "test ! -f halfway").await.unwrap();
+    assert!(project.exists(".ase/worktree/.preserved/T1-role/halfway"));
+}
