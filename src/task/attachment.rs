@@ -3,16 +3,16 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use indexmap::IndexMap;
 use regex::Regex;
 
+use super::keys::Keys;
 use super::{Task, timestamp};
 use crate::text::is_word;
 
 /// A block after the plan: ordered keys, among them `Type` and either `Data` or `File`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Attachment {
-    keys: IndexMap<String, String>,
+    pub(super) keys: Keys,
 }
 
 /// Selects attachments by their kind and, if given, their MIME type. Written `kind` or `mime;kind`.
@@ -44,22 +44,22 @@ impl Attachment {
 
     /// The value of a key.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.keys.get(key).map(String::as_str)
+        self.keys.get(key)
     }
 
     /// Sets a key, which keeps its place if it exists.
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
-        self.keys.insert(key.into(), value.into());
+        self.keys.set(&key.into(), value.into());
     }
 
     /// Removes a key and returns its value.
     pub fn remove(&mut self, key: &str) -> Option<String> {
-        self.keys.shift_remove(key)
+        self.keys.remove(key)
     }
 
     /// All keys and values.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.keys.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.keys.iter()
     }
 
     /// The whole `Type`, with its parameters.
@@ -108,7 +108,32 @@ impl Attachment {
     }
 }
 
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Attachment {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self { keys: pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect() }
+    }
+}
+
 impl Task {
+    /// Extends the data of the last attachment of exactly this type, which takes over the other keys but `Created`.
+    /// If there is none, it is added. Returns the position, and whether it was added.
+    pub fn append_attachment(&mut self, new: Attachment) -> (usize, bool) {
+        let fits = |old: &Attachment| old.content_type() == new.content_type() && old.data().and(new.data()).is_some();
+        let Some(position) = self.attachments.iter().rposition(fits) else {
+            self.attachments.push(new);
+            return (self.attachments.len() - 1, true);
+        };
+        let old = &mut self.attachments[position].keys;
+        for (key, value) in new.iter() {
+            match (key, old.get_mut(key)) {
+                ("Data", Some(data)) => data.push_str(value),
+                ("Created", Some(_)) => {}
+                _ => old.set(key, value.to_owned()),
+            }
+        }
+        (position, false)
+    }
+
     /// Adds an attachment as the last one, in place of those of its MIME type and kind.
     pub(crate) fn replace_attachment(&mut self, mime: &str, kind: &str, description: &str, data: String) {
         self.attachments.retain(|old| !old.is(mime, kind));

@@ -1,39 +1,44 @@
 //! The front matter of a task, and the tags in it.
 
-use indexmap::IndexMap;
-
+use super::keys::Keys;
+use super::syntax::trim;
 use super::{Lifecycle, State};
 
 /// The keys of a task, in order. The lists `After` and `Tags` are held as comma-separated text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {
-    keys: IndexMap<String, String>,
+    pub(super) keys: Keys,
 }
 
 impl Header {
     /// The value of a key. Names are case-sensitive.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.keys.get(key).map(String::as_str)
+        self.keys.get(key)
     }
 
     /// Sets a key, which keeps its place if it exists.
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
-        self.keys.insert(key.into(), value.into());
+        self.keys.set(&key.into(), value.into());
     }
 
     /// Removes a key and returns its value.
     pub fn remove(&mut self, key: &str) -> Option<String> {
-        self.keys.shift_remove(key)
+        self.keys.remove(key)
     }
 
     /// All keys and values.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.keys.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.keys.iter()
+    }
+
+    /// Whether the format takes the key for a list.
+    pub fn is_list(key: &str) -> bool {
+        matches!(key, "After" | "Tags")
     }
 
     /// The items of a comma-separated key such as `After`.
     pub fn list(&self, key: &str) -> impl Iterator<Item = &str> + use<'_> {
-        self.get(key).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+        self.get(key).unwrap_or_default().split(',').map(trim).filter(|item| !item.is_empty())
     }
 
     /// The status in upper case, whether or not the model knows it.
@@ -98,12 +103,26 @@ impl Header {
         }
     }
 
+    pub(super) fn normalise_lists(&mut self) {
+        for key in ["After", "Tags"] {
+            if self.get(key).is_some() {
+                self.keys.set(key, self.list(key).collect::<Vec<_>>().join(", "));
+            }
+        }
+    }
+
     fn set_or_remove(&mut self, key: &str, value: String) {
         if value.is_empty() {
             self.remove(key);
         } else {
             self.set(key, value);
         }
+    }
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Header {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self { keys: pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect() }
     }
 }
 

@@ -93,6 +93,59 @@ impl Lifecycle {
         State::named(name).filter(|state| self.states().contains(state))
     }
 
+    /// Like [`state`](Self::state). The error lists the states.
+    pub(crate) fn expect_state(self, name: &str) -> Result<State, String> {
+        self.state(name).ok_or_else(|| {
+            let states = self.states().iter().map(|state| state.name()).collect::<Vec<_>>().join(", ");
+            format!(
+                "status {:?} is not a state of the \"{self}\" task lifecycle model (expected one of: {states})",
+                name.trim().to_uppercase()
+            )
+        })
+    }
+
+    /// The states that one step leads to.
+    pub fn transitions(self, from: State) -> &'static [State] {
+        match (self, from) {
+            (Self::Solo, Open) => &[Shelved, Closed, Cancelled],
+            (Self::Solo, Shelved) => &[Open, Cancelled],
+            (Self::Team, Planning) => &[Shelved, Implementing, Cancelled],
+            (Self::Team, Shelved) => &[Planning, Cancelled],
+            (Self::Team, Implementing) => &[Planning, Stalled, Implemented, Cancelled],
+            (Self::Team, Stalled) => &[Implementing, Cancelled],
+            (Self::Enterprise, Drafted) => &[Shelved, Planning, Cancelled],
+            (Self::Enterprise, Shelved) => &[Drafted, Cancelled],
+            (Self::Enterprise, Planning) => &[Drafted, Shelved, Planned, Cancelled],
+            (Self::Enterprise, Planned) => &[Stalled, Implementing, Cancelled],
+            (Self::Enterprise, Stalled) => &[Planned, Cancelled],
+            (Self::Enterprise, Implementing) => &[Drafted, Planned, Stalled, Implemented, Cancelled],
+            (Self::Enterprise, Implemented) => &[Declined, Qualifying, Cancelled],
+            (Self::Enterprise, Declined) => &[Implemented, Cancelled],
+            (Self::Enterprise, Qualifying) => &[Drafted, Planned, Implemented, Declined, Qualified, Cancelled],
+            (Self::Enterprise, Qualified) => &[Deferred, Integrating, Cancelled],
+            (Self::Enterprise, Deferred) => &[Qualified, Cancelled],
+            (Self::Enterprise, Integrating) => &[Drafted, Planned, Qualified, Deferred, Integrated, Cancelled],
+            _ => &[],
+        }
+    }
+
+    /// Judges a change between two statuses in upper case, which need not be states of the model.
+    pub(crate) fn check_change(self, from: &str, to: &str) -> Result<(), String> {
+        if from == to {
+            return Ok(());
+        }
+        let target = self.expect_state(to)?;
+        if self.state(from).is_none_or(|origin| self.reaches(origin, target)) {
+            return Ok(());
+        }
+        Err(format!("status \"{to}\" is not reachable from status \"{from}\" in the \"{self}\" task lifecycle model"))
+    }
+
+    /// What a state of this model becomes when the project switches to another. Finished stays finished.
+    pub(crate) fn convert(self, state: State, to: Self) -> State {
+        to.adapt(if self.is_finished(state) && state != Cancelled { Closed } else { state })
+    }
+
     /// Whether there is no way out of the state.
     pub fn is_finished(self, state: State) -> bool {
         self.states().iter().rev().take(2).any(|last| *last == state)
@@ -129,6 +182,16 @@ impl Lifecycle {
             },
             _ => self.initial(),
         }
+    }
+}
+
+impl std::str::FromStr for Lifecycle {
+    type Err = String;
+
+    /// Takes a name in any letter case.
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::named(&name.trim().to_ascii_lowercase())
+            .ok_or_else(|| format!("{name:?} is no task lifecycle model (expected solo, team or enterprise)"))
     }
 }
 

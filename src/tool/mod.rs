@@ -22,6 +22,7 @@ pub use self::spec::{Isolation, SkillFile, SkillSpec, SubagentDefinition};
 use crate::log::Level;
 pub use crate::process::Exit;
 use crate::task::TaskId;
+pub use crate::task::Tokens;
 
 /// Something that can work on a prompt, such as a coding agent's command line.
 #[async_trait]
@@ -105,19 +106,6 @@ pub struct Usage {
     pub cost: Option<f64>,
     /// The time that the model took.
     pub model_time: Option<Duration>,
-}
-
-/// Counts of tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tokens {
-    /// Sent, and neither read from nor written to the cache.
-    pub input: u64,
-    /// Generated.
-    pub output: u64,
-    /// Read from the cache.
-    pub cache_read: u64,
-    /// Written to the cache.
-    pub cache_write: u64,
 }
 
 impl<'a> Invocation<'a> {
