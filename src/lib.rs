@@ -5,18 +5,21 @@
 pub mod cli;
 pub mod definition;
 mod environment;
+mod files;
 pub mod hooks;
 pub mod log;
 #[cfg(feature = "net")]
 pub mod net;
 mod process;
+pub mod project;
 #[cfg(feature = "net")]
 pub mod relay;
+mod setting;
 pub mod store;
 pub mod task;
 mod text;
 pub mod tool;
-mod yaml;
 pub mod workdir;
+mod yaml;
 
 pub use environment::Environment;

@@ -1,14 +1,29 @@
 //! Where tasks live: the [`TaskStore`] trait, its back ends, and the index that an agent keeps of one.
 
 mod catalog;
+mod changes;
 mod lease;
+mod local;
+mod managed;
+mod memory;
+mod open;
+mod revision;
+mod rules;
 
 use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 pub(crate) use catalog::{Catalog, Index};
+pub(crate) use changes::{Announcer, Inbox};
 pub use lease::{Claim, Leases};
+pub use local::{LocalProjects, LocalStore};
+pub(crate) use managed::check_project_id;
+pub use managed::{ManagedStore, Projects, Purge, Register, Registered, Registration, Settings};
+pub use memory::MemoryStore;
+pub use open::{OpenOptions, open};
+pub use rules::{Admitted, MAX_TASK_BYTES, admit};
 
 use crate::task::{Lifecycle, Summary, Task, TaskId};
 
@@ -31,6 +46,7 @@ pub trait TaskStore: Send + Sync + 'static {
     async fn load(&self, id: &TaskId) -> Result<Option<Task>, StoreError>;
 
     /// Stores a task if the condition holds, and fails with [`StoreError::Conflict`] if it does not.
+    /// [`admit`] has the rules.
     async fn save(&self, task: Task, condition: Condition<'_>) -> Result<(), StoreError>;
 
     /// Removes a task, and says whether it existed.
@@ -43,6 +59,11 @@ pub trait TaskStore: Send + Sync + 'static {
             summaries.extend(self.load(id).await?.map(|task| task.summary(SystemTime::now())));
         }
         Ok(summaries)
+    }
+
+    /// The content of the file that the task's attachment at this position names with `File`, if there is one.
+    async fn attached_file(&self, _task: &Task, _position: usize) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(None)
     }
 
     /// Starts to follow changes, those made through this store too. By default the store is listed every two seconds.
@@ -64,8 +85,10 @@ pub enum Condition<'a> {
     Always,
     /// It does not exist.
     Absent,
-    /// It is still this one, as it was loaded.
+    /// It is still this one, as it was loaded, with its usage. So the save may change that too.
     Unchanged(&'a Task),
+    /// It has this [entity tag](Task::entity_tag), or this [full tag](Task::full_tag), which covers its usage.
+    Tag(&'a str),
 }
 
 /// Follows the changes of a store.
@@ -95,6 +118,12 @@ pub enum StoreError {
     /// The condition of a save did not hold.
     #[error("task \"{0}\" was changed by someone else")]
     Conflict(TaskId),
+    /// The task to rename does not exist.
+    #[error("no task \"{0}\"")]
+    Missing(TaskId),
+    /// The new id of a task is taken.
+    #[error("target id \"{0}\" already exists")]
+    Exists(TaskId),
     /// The task or the store breaks a rule, so trying again is of no use.
     #[error("{0}")]
     Invalid(String),
@@ -114,6 +143,11 @@ impl StoreError {
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Conflict(_) | Self::Unavailable(_))
     }
+}
+
+/// Locks a mutex even after a panic of its holder. What the stores keep in one is valid at each step.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The watch of a store that announces nothing.
