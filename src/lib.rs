@@ -4,6 +4,7 @@
 #[doc(hidden)]
 pub mod cli;
 pub mod definition;
+pub mod engine;
 mod environment;
 mod files;
 pub mod hooks;

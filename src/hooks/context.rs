@@ -158,7 +158,11 @@ impl Context {
         let failed = |reason: String| HookError::new(format!("update: {reason}"));
         let agent = &self.options.agent;
         update.check(&agent.tag, &self.options.request_kinds).map_err(failed)?;
-        let updated = self.catalog.update(id, None, |task| update.apply(task, &agent.name)).await;
+        if self.options.dry_run {
+            let change = serde_json::to_string(update).unwrap_or_default();
+            self.log.info(format!("update of task \"{id}\" (not applied): {}", crate::text::shorten(&change, 2000)));
+        }
+        let updated = self.catalog.update(id, None, |task, _| update.apply(task, &agent.name)).await;
         Ok(updated.map_err(|error| failed(error.to_string()))?.is_some())
     }
 

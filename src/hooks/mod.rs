@@ -106,7 +106,7 @@ pub trait Hooks: Send + Sync + 'static {
 pub type HookResult<T> = Result<T, HookError>;
 
 /// Why a hook, or a call of its context, failed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize)]
 #[error("{message}")]
 pub struct HookError {
     /// One line, fit to be the reason of a failure.

@@ -100,7 +100,8 @@ impl Update {
             if !AttachmentSpec::is_kind(kind) {
                 return Err(format!("attachment kind {kind:?} is invalid: expected letters, digits and \"_.:-\""));
             }
-            if kind == Attachment::LOG_KIND || own_kinds.contains(kind) {
+            let is_usage = Attachment::new(&attach.mime().unwrap_or_default(), kind, None, "").is_usage();
+            if kind == Attachment::LOG_KIND || is_usage || own_kinds.contains(kind) {
                 return Err(format!("attachment kind {kind:?} is reserved"));
             }
             if attach.mime().is_none() {

@@ -43,6 +43,16 @@ pub enum Readiness {
     Wait(String),
 }
 
+/// As a script would give it.
+impl Serialize for Readiness {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Wait(reason) => serializer.serialize_str(reason),
+            _ => serializer.serialize_bool(*self == Self::Ready),
+        }
+    }
+}
+
 /// Where a job works. What does not apply is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,8 +1,9 @@
 //! One process's view of a store: an index that follows changes, and updates that queue and retry.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
@@ -23,14 +24,15 @@ pub(crate) struct Catalog {
     /// The updates of a task take turns at the queue that its id hashes to.
     queues: [Mutex<()>; 64],
     hasher: RandomState,
+    saves: AtomicU64,
 }
 
 /// The summaries of all tasks. A task that did not change keeps its `Arc`.
 pub(crate) struct Index {
     tasks: BTreeMap<TaskId, Arc<Summary>>,
     groups: HashMap<String, BTreeSet<TaskId>>,
-    is_candidate: Box<dyn Fn(&Summary) -> bool + Send + Sync>,
-    candidates: BTreeMap<TaskId, Arc<Summary>>,
+    /// What changed since it was last asked for, so that a dispatch does not grow with the store.
+    touched: Changed,
     /// False from the moment that changes are taken until they are applied, so a failure or cancellation loses none.
     complete: bool,
 }
@@ -38,27 +40,26 @@ pub(crate) struct Index {
 impl Catalog {
     /// Reads nothing until the index is asked for.
     pub(crate) fn new(store: Arc<dyn TaskStore>) -> Self {
-        let index = Index {
-            tasks: BTreeMap::new(),
-            groups: HashMap::new(),
-            is_candidate: Box::new(|_| false),
-            candidates: BTreeMap::new(),
-            complete: false,
-        };
+        let index =
+            Index { tasks: BTreeMap::new(), groups: HashMap::new(), touched: Changed::Unknown, complete: false };
         let queues = std::array::from_fn(|_| Mutex::new(()));
-        Self { store, watch: OnceCell::new(), index: Mutex::new(index), queues, hasher: RandomState::new() }
+        Self {
+            store,
+            watch: OnceCell::new(),
+            index: Mutex::new(index),
+            queues,
+            hasher: RandomState::new(),
+            saves: AtomicU64::new(0),
+        }
     }
 
     pub(crate) fn store(&self) -> &dyn TaskStore {
         &*self.store
     }
 
-    /// Has the index keep the tasks that pass a test apart, so that a dispatch does not grow with the store.
-    pub(crate) async fn select(&self, is_candidate: impl Fn(&Summary) -> bool + Send + Sync + 'static) {
-        let mut index = self.index.lock().await;
-        let selected = index.tasks.iter().filter(|(_, task)| is_candidate(task));
-        index.candidates = selected.map(|(id, task)| (id.clone(), task.clone())).collect();
-        index.is_candidate = Box::new(is_candidate);
+    /// How many saves [`update`](Self::update) has tried.
+    pub(crate) fn saves(&self) -> u64 {
+        self.saves.load(Ordering::Relaxed)
     }
 
     /// The index, with every write that finished before this call. Others wait while it is held.
@@ -68,12 +69,10 @@ impl Catalog {
         let was_complete = std::mem::take(&mut index.complete);
         match watch.take().await? {
             Changed::Tasks(ids) if was_complete && ids.is_empty() => {}
-            Changed::Tasks(mut ids) if was_complete => {
-                for summary in self.store.summaries(&ids.iter().cloned().collect::<Vec<_>>()).await? {
-                    ids.remove(&summary.id);
-                    index.put(summary);
-                }
-                ids.iter().for_each(|id| index.remove(id));
+            Changed::Tasks(ids) if was_complete => {
+                let summaries = self.store.summaries(&ids.iter().cloned().collect::<Vec<_>>()).await?;
+                ids.iter().for_each(|id| index.touch(id));
+                index.merge(ids, summaries);
             }
             _ => index.replace(self.store.list().await?),
         }
@@ -91,23 +90,31 @@ impl Catalog {
 
     /// Loads a task, lets `change` edit it, and saves it unless it is the same. `None` means that there is no such task.
     ///
-    /// `change` runs again on a fresh copy after a conflict or a passing failure.
+    /// `change` runs again on a fresh copy after a conflict or a passing failure. Its second argument says whether an
+    /// earlier attempt may have been saved although it failed.
     pub(crate) async fn update<T>(
         &self,
         id: &TaskId,
         leases: Option<&dyn Leases>,
-        mut change: impl FnMut(&mut Task) -> T,
+        mut change: impl FnMut(&mut Task, bool) -> T,
     ) -> Result<Option<T>, StoreError> {
         let _turn = self.queues[self.hasher.hash_one(id) as usize % self.queues.len()].lock().await;
         let (mut failures, mut conflicts) = (0, 0);
+        let mut maybe_saved = false;
         loop {
-            let pause = match update_once(self.store(), id, leases, &mut change).await {
+            let mut loaded = false;
+            let attempt = |task: &mut Task| {
+                loaded = true;
+                change(task, maybe_saved)
+            };
+            let pause = match self.update_once(id, leases, attempt).await {
                 Err(StoreError::Conflict(_)) if conflicts < CONFLICTS => {
                     conflicts += 1;
                     rand::random_range(0..conflicts * 2) * (conflicts - 1).min(1)
                 }
                 Err(StoreError::Unavailable(_)) if failures + 1 < ATTEMPTS => {
                     failures += 1;
+                    maybe_saved |= loaded;
                     100 * failures
                 }
                 result => return result,
@@ -115,24 +122,26 @@ impl Catalog {
             tokio::time::sleep(Duration::from_millis(pause.into())).await;
         }
     }
-}
 
-/// One attempt of [`Catalog::update`].
-pub(crate) async fn update_once<T>(
-    store: &dyn TaskStore,
-    id: &TaskId,
-    leases: Option<&dyn Leases>,
-    change: impl FnOnce(&mut Task) -> T,
-) -> Result<Option<T>, StoreError> {
-    let Some(loaded) = store.load(id).await? else { return Ok(None) };
-    let mut task = loaded.clone();
-    let result = change(&mut task);
-    match leases {
-        _ if task == loaded => {}
-        Some(leases) => leases.save(task, &loaded).await?,
-        None => store.save(task, Condition::Unchanged(&loaded)).await?,
+    async fn update_once<T>(
+        &self,
+        id: &TaskId,
+        leases: Option<&dyn Leases>,
+        change: impl FnOnce(&mut Task) -> T,
+    ) -> Result<Option<T>, StoreError> {
+        let Some(loaded) = self.store.load(id).await? else { return Ok(None) };
+        let mut task = loaded.clone();
+        let result = change(&mut task);
+        if task == loaded {
+            return Ok(Some(result));
+        }
+        self.saves.fetch_add(1, Ordering::Relaxed);
+        match leases {
+            Some(leases) => leases.save(task, &loaded).await?,
+            None => self.store.save(task, Condition::Unchanged(&loaded)).await?,
+        }
+        Ok(Some(result))
     }
-    Ok(Some(result))
 }
 
 impl Index {
@@ -145,9 +154,9 @@ impl Index {
         self.tasks.values()
     }
 
-    /// The tasks that pass the test of [`Catalog::select`], in natural order.
-    pub(crate) fn candidates(&self) -> impl ExactSizeIterator<Item = &Arc<Summary>> {
-        self.candidates.values()
+    /// The tasks that were written or removed since the last call.
+    pub(crate) fn take_touched(&mut self) -> Changed {
+        std::mem::replace(&mut self.touched, Changed::Tasks(HashSet::new()))
     }
 
     /// The tasks whose `Group` is this one, in natural order.
@@ -156,27 +165,25 @@ impl Index {
     }
 
     fn put(&mut self, summary: Summary) {
-        if self.tasks.get(&summary.id).is_some_and(|old| looks_alike(old, &summary)) {
+        if self.tasks.get(&summary.id).is_some_and(|old| **old == summary) {
             return;
         }
         self.remove(&summary.id);
+        self.touch(&summary.id);
         let summary = Arc::new(summary);
-        self.classify(&summary);
+        self.enter_group(&summary);
         self.tasks.insert(summary.id.clone(), summary);
     }
 
-    fn classify(&mut self, summary: &Arc<Summary>) {
+    fn enter_group(&mut self, summary: &Summary) {
         if let Some(group) = summary.header.get("Group") {
             self.groups.entry(group.to_owned()).or_default().insert(summary.id.clone());
-        }
-        if (self.is_candidate)(summary) {
-            self.candidates.insert(summary.id.clone(), summary.clone());
         }
     }
 
     fn remove(&mut self, id: &TaskId) {
         let Some(old) = self.tasks.remove(id) else { return };
-        self.candidates.remove(id);
+        self.touch(id);
         if let Some(group) = old.header.get("Group")
             && let Some(members) = self.groups.get_mut(group)
             && members.remove(id)
@@ -187,19 +194,27 @@ impl Index {
     }
 
     fn replace(&mut self, summaries: Vec<Summary>) {
-        let old = std::mem::take(&mut self.tasks);
-        self.groups.clear();
-        self.candidates.clear();
-        let entries = summaries.into_iter().map(|new| {
-            let kept = old.get(&new.id).filter(|old| looks_alike(old, &new));
-            let summary = kept.cloned().unwrap_or_else(|| Arc::new(new));
-            self.classify(&summary);
-            (summary.id.clone(), summary)
-        });
-        self.tasks = entries.collect();
+        if self.tasks.is_empty() && !summaries.is_empty() {
+            summaries.iter().for_each(|summary| self.enter_group(summary));
+            self.tasks = summaries.into_iter().map(|summary| (summary.id.clone(), Arc::new(summary))).collect();
+            self.touched = Changed::Unknown;
+        } else {
+            self.merge(self.tasks.keys().cloned().collect(), summaries);
+        }
     }
-}
 
-fn looks_alike(a: &Summary, b: &Summary) -> bool {
-    a.title == b.title && a.header == b.header
+    /// Takes in what the store has for the tasks that were `asked` for. Those that it lacks are gone.
+    fn merge(&mut self, mut asked: HashSet<TaskId>, summaries: Vec<Summary>) {
+        for summary in summaries {
+            asked.remove(&summary.id);
+            self.put(summary);
+        }
+        asked.iter().for_each(|id| self.remove(id));
+    }
+
+    fn touch(&mut self, id: &TaskId) {
+        if let Changed::Tasks(touched) = &mut self.touched {
+            touched.insert(id.clone());
+        }
+    }
 }

@@ -73,6 +73,12 @@ pub struct WorkspaceOptions {
 }
 
 impl WorkdirKind {
+    /// The environment for the tool and the commands of a job. Unless the kind is `project`, it lacks variables such
+    /// as `GIT_DIR`, with which their Git would miss the job's worktree.
+    pub fn environment(self, inherited: Environment) -> Environment {
+        if self == Self::Project { inherited } else { super::git::without_redirections(inherited) }
+    }
+
     /// All kinds.
     pub const ALL: [Self; 5] = [Self::Project, Self::Source, Self::Changeset, Self::ChangesetRead, Self::Target];
 

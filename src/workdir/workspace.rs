@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use super::clone::TemporaryClone;
 use super::error::{Result, WorkdirError, refuse};
-use super::git::{Git, without_redirections};
+use super::git::Git;
 use super::job::{Reserved, Site, Workdir};
 use super::plan::{Layout, Plan, worktrees_dir};
 use super::repository::Repository;
 use super::tempdir::Tempdir;
 use super::{WorkdirKind, WorkspaceOptions};
-use crate::Environment;
 use crate::hooks::Job;
 use crate::task::Summary;
 
@@ -63,13 +62,6 @@ impl Workspace {
             _ => local_root(options),
         };
         Layout::new(root, &task.id, &options.role).preview(&plan, options.serial)
-    }
-
-    /// The environment for the tool and the commands of a job. Unless the kind is `project`, it lacks variables such
-    /// as `GIT_DIR`, with which their Git would miss the job's worktree.
-    pub fn environment(&self) -> Environment {
-        let environment = self.options.environment.clone();
-        if self.options.kind == WorkdirKind::Project { environment } else { without_redirections(environment) }
     }
 
     /// Takes the holds that a task needs, just before its claim.

@@ -59,9 +59,9 @@ async fn the_users_settings_and_an_inherited_repository_change_nothing() {
             .split_whitespace()
             .for_each(|pair| drop(project.sh(&format!("git config {}", pair.replace('=', " ")))));
         project.write(".git/info/attributes", "* diff=x");
+        assert_eq!(WorkdirKind::Changeset.environment(environment.clone()).get("GIT_DIR"), None);
         let options = WorkspaceOptions { environment, ..project.options(WorkdirKind::Changeset) };
         let (workspace, task) = (Workspace::open(options).await.unwrap(), task("T1", "Changeset=branch:main"));
-        assert_eq!(workspace.environment().get("GIT_DIR"), None);
         let workdir = project.prepared(&workspace, &task).await;
         project.sh(r"mv a.txt moved.txt; printf '1\n\nx\n3\n4\n5\n' > ü.txt; touch .ase/notes");
         diffs.push(taken(&workdir, false).await.unwrap());
