@@ -7,6 +7,7 @@ pub mod definition;
 pub mod engine;
 mod environment;
 mod files;
+mod fleet;
 pub mod hooks;
 pub mod log;
 #[cfg(feature = "net")]

@@ -1,6 +1,9 @@
 //! All integration tests, in one binary because each link of V8 is slow. One module per topic.
 
+mod agent_commands;
+mod command_line;
 mod definition;
+mod fleet;
 mod support;
 mod tool;
 mod workdir;

@@ -3,6 +3,7 @@
 mod agent;
 mod context;
 mod daemon;
+mod generate;
 mod hand_on;
 mod logging;
 mod mount;
@@ -19,9 +20,13 @@ use context::Context;
 use logging::LogLevel;
 use mount::{Mount, Run};
 
+use crate::definition::DefinitionError;
+
 /// The commands beside `agent`.
 const COMMANDS: &[Mount] = &[
     // One line for each, in the order of the help.
+    Mount::of::<generate::Completions>("completions", "Print the completion script for a shell"),
+    Mount::of::<generate::ManualPages>("manpages", "Write the manual pages into a folder"),
 ];
 
 /// Ends a command with the exit status 1 when all has been said.
@@ -131,7 +136,9 @@ fn report(error: &anyhow::Error) -> i32 {
     if error.is::<output::Closed>() {
         return 0;
     }
-    if !error.is::<Reported>() {
+    if let Some(faults) = error.downcast_ref::<DefinitionError>() {
+        output::to_stderr(&faults.render(true));
+    } else if !error.is::<Reported>() {
         output::error(error);
     }
     1

@@ -37,8 +37,12 @@ pub(super) fn json(value: &impl serde::Serialize) -> Result<()> {
 /// Writes an error with its causes to the standard error.
 pub(super) fn error(error: &anyhow::Error) {
     let style = RED.bold();
+    to_stderr(&format!("ase: {style}ERROR{style:#}: {error:#}"));
+}
+
+/// Writes lines to the standard error. Their styles are dropped unless colour is wanted there.
+pub(super) fn to_stderr(text: &str) {
     let prefix = super::logging::prefix();
-    let text = format!("ase: {style}ERROR{style:#}: {error:#}");
     let lines: String = text.lines().map(|line| format!("{prefix}{line}\n")).collect();
     let _ = anstream::stderr().write_all(lines.as_bytes());
 }

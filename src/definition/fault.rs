@@ -167,7 +167,7 @@ impl From<&str> for Problem {
 }
 
 /// The known word that `given` is most likely a slip for. Letter case does not count.
-pub(super) fn closest<T: AsRef<str>>(given: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
+pub(crate) fn closest<T: AsRef<str>>(given: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
     let given = shorten(given, 80).to_lowercase();
     let distance = |word: &T| strsim::osa_distance(&given, &shorten(word.as_ref(), 80).to_lowercase());
     let measured = known.into_iter().map(|word| (distance(&word), word));

@@ -80,8 +80,9 @@ impl AgentOptions {
         }
     }
 
-    /// Checks that the definition runs under the project's lifecycle model, and returns that model. It changes nothing.
+    /// Checks the checkout, and that the definition runs under the project's model, which it returns. It changes nothing.
     pub async fn check(&self) -> Result<Lifecycle, AgentError> {
+        crate::workdir::check(&self.workspace())?;
         let (project, supported) = (self.store.lifecycle().await?, &self.definition.lifecycles);
         if supported.contains(&project) {
             Ok(project)

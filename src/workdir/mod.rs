@@ -3,6 +3,7 @@
 //! An agent opens one [`Workspace`], which reserves a [`Workdir`] for each task. Nothing here removes a change that
 //! is not committed or a commit that no branch holds, and a clone stays for as long as it has unpublished work.
 
+mod anchor;
 mod clone;
 mod error;
 mod finish;
@@ -26,3 +27,4 @@ pub use job::{Reserved, Workdir};
 pub use kind::{Checkout, WorkdirKind, WorkspaceOptions};
 pub use snapshot::Snapshot;
 pub use workspace::Workspace;
+pub(crate) use workspace::check;

@@ -97,7 +97,8 @@ impl Workspace {
     }
 }
 
-fn check(options: &WorkspaceOptions) -> Result<()> {
+/// Refuses options that do not go together. Nothing is run or changed.
+pub(crate) fn check(options: &WorkspaceOptions) -> Result<()> {
     const LOCAL_STORE: &str = "needs a task store outside of the working copy, not a local \"ase:<path>\" one";
     let fail = |option, problem: &str| Err(WorkdirError::option(option, problem));
     let (checkout, uses_git) = (&options.checkout, options.kind != WorkdirKind::Project);

@@ -1,5 +1,7 @@
 //! A sealed project in which tests run the real binary: its own `HOME` and `PATH`, and nothing else inherited.
 
+pub mod daemons;
+
 use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};

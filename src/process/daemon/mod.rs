@@ -173,7 +173,7 @@ pub(crate) fn read_state<T: DeserializeOwned>(path: &Path) -> Option<T> {
     yaml::from_str(path, &yaml::read_text(path).ok()?).ok()
 }
 
-/// Replaces a state file in one step. Only its owner can read it.
+/// Replaces a state file in one step, but not durably: no process outlives a power cut. Only its owner can read it.
 pub(crate) fn write_state(path: &Path, state: &impl Serialize) -> io::Result<()> {
     let dir = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(dir)?;
