@@ -5,6 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use super::control;
 use super::options::StartOptions;
+use super::preview::{self, TryFlags};
 use super::start::{self, ProcessFlags};
 use crate::cli::Context;
 use crate::definition::{Kind, Kinds};
@@ -47,6 +48,7 @@ pub(super) fn define(kind: &Kind, action: &'static str) -> Command {
                 ProcessFlags::augment_args(command).args([dry_run, json_flag().requires("dry-run")]),
             )
         }
+        "try" => StartOptions::define(kind, TryFlags::augment_args(command)),
         "check" => StartOptions::define(kind, ProcessFlags::augment_args(command.arg(json_flag()))),
         _ => StartOptions::define(kind, ProcessFlags::augment_args(command)),
     }
@@ -60,8 +62,9 @@ pub(super) async fn run(context: &Context, kinds: &Kinds, kind: &Kind, matches: 
 
     let options = StartOptions::parse(context, kinds, kind, matches)?;
     match action {
-        "check" | "try" => bail!("`{action}` is not part of this build"),
-        "start" if matches.get_flag("dry-run") => bail!("--dry-run is not part of this build"),
+        "check" => bail!("`{action}` is not part of this build"),
+        "try" => preview::try_task(context, &options, TryFlags::from_arg_matches(matches)?).await,
+        "start" if matches.get_flag("dry-run") => preview::dry_run(context, &options, matches.get_flag("json")).await,
         _ => start::start(context, &options, &ProcessFlags::from_arg_matches(matches)?, action == "restart").await,
     }
 }

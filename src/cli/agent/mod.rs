@@ -5,6 +5,7 @@ mod files;
 mod fleet;
 mod kind;
 mod options;
+mod preview;
 mod quantity;
 mod start;
 mod status_line;

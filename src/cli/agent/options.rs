@@ -169,7 +169,7 @@ impl StartOptions {
             budget: self.flags.budget.unwrap_or_default(),
             subagents: definition.subagents().to_vec(),
             skills: definition.skills().to_vec(),
-            environment: self.environment.clone(),
+            environment: definition.workdir().environment(self.environment.clone()),
             must_exist: purpose == Purpose::Run,
         })?;
         let warnings = definition.warnings().iter().cloned().chain(findings.iter().map(ToString::to_string)).collect();
