@@ -17,7 +17,7 @@ mod overrides;
 mod params;
 mod prompt;
 #[cfg(test)]
-mod reference;
+pub(crate) mod reference;
 mod resolved;
 mod schema;
 mod structured;

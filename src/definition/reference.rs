@@ -64,11 +64,11 @@ async fn the_generated_builtin_tables_are_current() {
     check_page("docs/builtins.md", &page);
 }
 
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.replace('<', "\\<").replace('*', "\\*")
 }
 
-fn check_page(file: &str, generated: &str) {
+pub(crate) fn check_page(file: &str, generated: &str) {
     check(file, |old| format!("{}{MARK}{generated}", old.split_once(MARK).expect("the page has the mark").0));
 }
 

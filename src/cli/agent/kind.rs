@@ -18,7 +18,7 @@ pub(super) const ACTIONS: [(&str, &str); 7] = [
     ("log", "Show the log of an agent that was started in the background"),
     ("stop", "Stop the agent, and wait until it has put its tasks back"),
     ("check", "Check the definition, and show each value with where it comes from"),
-    ("try", "Rehearse the job of one task on a copy of the store, with a given answer in place of the tool"),
+    ("try", "Rehearse the job of one task on a copy of the store, with a made-up answer"),
 ];
 
 /// The command of a kind. Only the actions that `is_needed` accepts get their options.

@@ -7,6 +7,8 @@ mod kind;
 mod options;
 mod preview;
 mod quantity;
+#[cfg(test)]
+mod reference;
 mod start;
 mod status_line;
 
