@@ -35,8 +35,8 @@ pub(super) struct Problem {
     hint: Option<String>,
 }
 
-/// More faults than these would bury the first ones.
-const MAX_SHOWN: usize = 50;
+/// The search ends at about this many faults. More would bury the first ones, and each suggestion takes time.
+pub(super) const MAX_FAULTS: usize = 100;
 
 impl DefinitionError {
     /// The faults; there is at least one.
@@ -47,9 +47,9 @@ impl DefinitionError {
     /// All faults with their excerpts and hints, with or without terminal colours.
     pub fn render(&self, styled: bool) -> String {
         let renderer = if styled { Renderer::styled() } else { Renderer::plain() };
-        let mut reports: Vec<_> = self.0.iter().take(MAX_SHOWN).map(|fault| fault.render(&renderer)).collect();
-        if self.0.len() > MAX_SHOWN {
-            reports.push(format!("and {} more faults", self.0.len() - MAX_SHOWN));
+        let mut reports: Vec<_> = self.0.iter().take(MAX_FAULTS).map(|fault| fault.render(&renderer)).collect();
+        if self.0.len() >= MAX_FAULTS {
+            reports.push(format!("only the first {MAX_FAULTS} faults are shown"));
         }
         reports.join("\n\n")
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
-use super::fault::{Problem, closest};
+use super::fault::{MAX_FAULTS, Problem, closest};
 use super::layer::{FollowupEntry, Given, Layer, Setting, Settings};
 use super::options::{FOLLOWUP, GROUPS, Key, SECTIONS, Shape};
 use super::params::Declaration;
@@ -27,6 +27,9 @@ impl Reader<'_> {
     pub(super) fn layer(&mut self, entries: &IndexMap<String, Entry>) -> (Layer, Option<Given>) {
         let (mut layer, mut base) = (Layer::default(), None);
         for (name, entry) in entries {
+            if self.faults.len() >= MAX_FAULTS {
+                break;
+            }
             let node = &entry.node;
             match name.as_str() {
                 "definition" => base = self.text(name, node),
@@ -82,6 +85,9 @@ impl Reader<'_> {
             return;
         };
         for (name, entry) in entries {
+            if self.faults.len() >= MAX_FAULTS {
+                break;
+            }
             match Problem::choose(&format!("key of {group:?}:"), name, fields.clone(), |(name, _)| name) {
                 Ok((_, key)) => self.option(settings, key, entry),
                 Err(problem) => {

@@ -28,7 +28,7 @@ pub struct Kinds {
 }
 
 /// What `ase agent <kind>` stands for.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Kind {
     /// Its name, which is also the default name of its agents.

@@ -25,6 +25,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use builtin::builtin_reference;
 pub(crate) use fault::closest;
 pub use fault::{DefinitionError, Fault};
 pub use kinds::{Kind, KindOrigin, Kinds};

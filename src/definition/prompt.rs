@@ -104,8 +104,7 @@ impl ModelChoice {
 
     /// The model for the task's `Effort`, else that for any size. None leaves the choice to the tool.
     pub(crate) fn for_task(&self, task: &Summary) -> Option<&str> {
-        let size = task.header.get("Effort").and_then(|effort| effort.split_whitespace().next());
-        size.and_then(|size| self.0.get(size)).or_else(|| self.0.get(ANY_SIZE)).map(String::as_str)
+        task.header.effort().and_then(|size| self.0.get(size)).or_else(|| self.0.get(ANY_SIZE)).map(String::as_str)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -67,6 +67,14 @@ fn an_invalid_flow_value_matters_only_once_it_is_parsed() {
 }
 
 #[test]
+fn a_prompt_file_loses_its_byte_order_mark_and_carriage_returns() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "\u{feff}Do {id}\r\n\r\nnow\r\n").unwrap();
+    let definition = builtin("editor", "edit", &[("prompt-file", file.path().to_str().unwrap())]);
+    assert_eq!(prompts(&definition, &[], &Job::default()).unwrap(), ["Do FOO#12\n\nnow\n"]);
+}
+
+#[test]
 fn the_use_of_a_requests_prompt() {
     use PromptUse::*;
     let prompt_use = |definition: Definition| match definition.work {

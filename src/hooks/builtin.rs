@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::{Context, Hook, HookResult, HookTask, Hooks, Readiness, ToolResult};
-use crate::task::{Flow, FlowKey, State, Summary};
+use crate::task::{Flow, FlowKey, State};
 
 /// The hooks of one built-in definition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl Hooks for BuiltinHooks {
     }
 
     async fn success(&self, task: &HookTask, _: &ToolResult, context: &Context) -> HookResult<Option<String>> {
-        let estimated = context.task(&task.id).await?.is_some_and(|task| is_estimated(&task));
+        let estimated = context.task(&task.id).await?.is_some_and(|task| task.header.effort().is_some());
         Ok((!estimated).then(|| "task carries no valid \"Effort\" key".to_owned()))
     }
 }
@@ -64,16 +64,8 @@ fn can_build_on(predecessor: &HookTask, successor: &HookTask, implementer_tag: &
 }
 
 async fn needs_estimate(task: &HookTask, context: &Context) -> HookResult<bool> {
-    if is_estimated(task) || task.is_epic() {
+    if task.header.effort().is_some() || task.is_epic() {
         return Ok(false);
     }
     Ok(context.plan(&task.id).await?.is_some_and(|plan| !plan.trim().is_empty()))
-}
-
-/// Whether `Effort` is a size, with or without the hash of the plan that it was given for.
-fn is_estimated(task: &Summary) -> bool {
-    let mut words = task.header.get("Effort").unwrap_or_default().split_whitespace();
-    matches!(words.next(), Some("XS" | "S" | "M" | "L" | "XL"))
-        && words.next().is_none_or(|hash| hash.chars().all(|c| c.is_ascii_alphanumeric()))
-        && words.next().is_none()
 }

@@ -1,5 +1,7 @@
 //! Definitions: how they are found, merged and checked, and what helps to write them.
 
+mod builtin_hooks;
+mod commands;
 mod editors;
 mod kinds;
 mod layers;

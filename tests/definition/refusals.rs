@@ -306,3 +306,21 @@ fn all_faults_are_shown_at_once() {
       = help: did you mean "title"?
     "#);
 }
+
+#[test]
+fn a_flood_of_faults_is_cut_short() {
+    let keys: String = (0..20_000).map(|number| format!("key{number}: 1\n")).collect();
+    let error = load(project(&[("a.yaml", &keys)]).path(), "a").unwrap_err();
+    assert!(error.faults().len() < 110 && error.to_string().ends_with("only the first 100 faults are shown"));
+    assert_none(
+        misjudged(&format!("PHASE --success-match '{}'", "(".repeat(50_000)), "success-match", "invalid").into_iter(),
+    );
+}
+
+#[test]
+fn files_as_windows_saves_them_mean_the_same() {
+    let yaml = "\u{feff}definition: builtin:editor\r\n\r\nprepare-run: |\r\n  a\r\n  b\r\nserial: TRUE\r\n";
+    let definition = load(project(&[("a.yaml", yaml)]).path(), "a").unwrap();
+    assert!(definition.is_serial());
+    assert_eq!(super::value(&definition, "prepare-run")[0], "a\nb\n");
+}

@@ -1,5 +1,6 @@
 //! The files in `.ase/agent` that say which agents run, and hold their logs.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -33,6 +34,13 @@ impl ProcessFiles {
     /// The agent of this name, if one runs.
     pub(super) fn running_agent(&self) -> Option<AgentState> {
         daemon::read_state::<AgentState>(&self.state).filter(|state| state.process.is_alive())
+    }
+
+    /// All agents that run in a project, in the order of their names.
+    pub(super) fn running_agents(project_root: &Path) -> BTreeMap<String, AgentState> {
+        let entries = fs::read_dir(project_root.join(".ase/agent")).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".yaml")?.to_owned()));
+        names.filter_map(|name| Self::new(project_root, &name).running_agent().map(|state| (name, state))).collect()
     }
 
     /// Keeps other processes from writing or removing the state file.

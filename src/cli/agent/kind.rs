@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use super::control;
 use super::options::StartOptions;
 use super::preview::{self, TryFlags};
 use super::start::{self, ProcessFlags};
+use super::{check, control};
 use crate::cli::Context;
 use crate::definition::{Kind, Kinds};
 
@@ -60,9 +60,11 @@ pub(super) async fn run(context: &Context, kinds: &Kinds, kind: &Kind, matches: 
         return control::run(context, kinds, &kind.name, action, matches).await;
     }
 
+    if action == "check" {
+        return check::run(context, StartOptions::parse(context, kinds, kind, matches), matches.get_flag("json")).await;
+    }
     let options = StartOptions::parse(context, kinds, kind, matches)?;
     match action {
-        "check" => bail!("`{action}` is not part of this build"),
         "try" => preview::try_task(context, &options, TryFlags::from_arg_matches(matches)?).await,
         "start" if matches.get_flag("dry-run") => preview::dry_run(context, &options, matches.get_flag("json")).await,
         _ => start::start(context, &options, &ProcessFlags::from_arg_matches(matches)?, action == "restart").await,

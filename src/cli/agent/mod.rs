@@ -1,9 +1,12 @@
 //! `ase agent`: a command for each kind of agent, and those that concern them all.
 
+mod check;
 mod control;
 mod files;
 mod fleet;
+mod init;
 mod kind;
+mod list;
 mod options;
 mod preview;
 mod quantity;
@@ -25,6 +28,8 @@ use crate::definition::{Kind, KindOrigin, Kinds, closest};
 /// The commands that are no kinds.
 const COMMANDS: &[Mount] = &[
     // One line for each, in the order of the help.
+    Mount::of::<init::Init>("init", "Write a starter definition for a new kind"),
+    Mount::of::<list::List>("list", "Show each kind, where it comes from, and whether it runs"),
     Mount::of::<fleet::Fleet>("fleet", "Keep the agents of a fleet file running"),
 ];
 

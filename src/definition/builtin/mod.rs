@@ -62,6 +62,13 @@ kinds! {
     }
 }
 
+/// The full name of a built-in definition, or why there is none of this name.
+pub(crate) fn builtin_reference(reference: &str) -> Result<String, String> {
+    let named =
+        Builtin::named(reference).or_else(|problem| Builtin::named(&format!("{PREFIX}{reference}")).or(Err(problem)));
+    named.map(Builtin::reference).map_err(|problem| problem.message)
+}
+
 impl BuiltinKind {
     pub(super) fn named(name: &str) -> Option<&'static Self> {
         KINDS.iter().find(|kind| kind.name == name)

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::fault::Problem;
+use super::fault::{MAX_FAULTS, Problem};
 use super::layer::{Given, Layer, Settings};
 use super::options::{Key, Scope, TYPES};
 use super::{ByResult, Definition, DefinitionError, Fault, ModelChoice, Origin, Resolved, is_assignee, params};
@@ -216,6 +216,9 @@ impl Checker<'_> {
         let values = self.settings.values(key).to_vec();
         let mut parsed = Vec::new();
         for given in values {
+            if self.faults.len() >= MAX_FAULTS {
+                break;
+            }
             match parse(&given.text) {
                 Ok(value) => parsed.push(value),
                 Err(problem) => self.refuse_value(key, &given.origin, problem),
