@@ -83,7 +83,8 @@ pub(crate) fn parse(file: &Path, text: &str) -> Result<Node, YamlError> {
     }
     let body = text.trim_start_matches('\u{feff}');
     let events = Parser::new_from_str(body);
-    let mut reader = Reader { file, events, skipped: text.len() - body.len(), anchors: HashMap::new(), aliased: 0 };
+    let mut reader =
+        Reader { file, text, events, skipped: text.len() - body.len(), anchors: HashMap::new(), aliased: 0 };
     let document = reader.node(0)?.unwrap_or_default();
     match reader.node(0)? {
         Some(second) if !second.is_null() => Err(second.error(file, "a second YAML document is not allowed")),
@@ -194,8 +195,22 @@ fn too_large() -> String {
     format!("the file is larger than {} MiB", MAX_BYTES >> 20)
 }
 
+/// The parser says what it met. For the two most common slips, this says what to change.
+fn likely_cause(text: &str, line: usize) -> Option<String> {
+    // A key with a no-break space is taken for text, which the parser notices only on the next line.
+    let mut lines = (1..).zip(text.lines()).take(line).skip(line.saturating_sub(2));
+    if let Some((number, _)) = lines.find(|(_, text)| text.contains('\u{a0}')) {
+        return Some(format!("line {number} has a no-break space, which is no blank to YAML"));
+    }
+    let (key, value) = text.lines().nth(line.checked_sub(1)?)?.split_once(": ")?;
+    let is_flow = key.contains(['{', '[']) || value.starts_with(['[', '"', '\'']) || value.starts_with("{ ");
+    (!is_flow && (value.starts_with('{') || value.contains(": ")))
+        .then(|| "text that starts with \"{\" or contains \": \" needs quotes".to_owned())
+}
+
 struct Reader<'a> {
     file: &'a Path,
+    text: &'a str,
     events: Parser<'a, serde_saphyr::granit_parser::StrInput<'a>>,
     /// The length of the byte order mark.
     skipped: usize,
@@ -211,7 +226,9 @@ impl Reader<'_> {
                 None => return Ok(None),
                 Some(Ok(next)) => next,
                 Some(Err(error)) => {
-                    return Err(YamlError::new(self.file, &self.position(Span::empty(*error.marker())), error.info()));
+                    let position = self.position(Span::empty(*error.marker()));
+                    let cause = likely_cause(self.text, position.line).map(|cause| format!(" ({cause})"));
+                    return Err(YamlError::new(self.file, &position, error.info() + &cause.unwrap_or_default()));
                 }
             };
             let position = self.position(span);
@@ -316,6 +333,10 @@ mod tests {
         assert_eq!(refusal("a: 1\n---\nb: 2"), "a.yaml:3:1: a second YAML document is not allowed");
         assert_eq!(refusal("a: {{id}: b}"), "a.yaml:1:5: a key must be text, found a mapping");
         assert!(refusal("a: 1\n b: 2").starts_with("a.yaml:2:"));
+        for text in ["a: {id} is next", "a: Look at {id}: it is next"] {
+            assert!(refusal(text).ends_with("needs quotes)"), "{}", refusal(text));
+        }
+        assert!(refusal("a:\u{a0}1\nb: 2").contains("line 1 has a no-break space"));
         assert!(refusal("a: &a [*a]").starts_with("a.yaml:1:8: "));
     }
 
