@@ -228,7 +228,7 @@ impl Reader<'_> {
                 Some(Err(error)) => {
                     let position = self.position(Span::empty(*error.marker()));
                     let cause = likely_cause(self.text, position.line).map(|cause| format!(" ({cause})"));
-                    return Err(YamlError::new(self.file, &position, error.info() + &cause.unwrap_or_default()));
+                    return Err(YamlError::new(self.file, &position, error.info() + &*cause.unwrap_or_default()));
                 }
             };
             let position = self.position(span);

@@ -120,10 +120,7 @@ impl Display for Exception {
 
 fn report(message: &dyn Display, location: Option<&Location>, stack: &[String]) -> String {
     let mut lines = vec![message.to_string()];
-    if let Some(location) = location {
-        lines.push(format!(" --> {location}"));
-        lines.extend(location.excerpt());
-    }
+    lines.extend(location.map(Location::report));
     lines.extend(stack.iter().map(|frame| format!("    at {frame}")));
     lines.join("\n")
 }

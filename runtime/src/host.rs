@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 pub struct Caller {
     pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) cancellation: CancellationToken,
+    pub(crate) isolate_end: CancellationToken,
 }
 
 impl Caller {
@@ -26,6 +27,11 @@ impl Caller {
     /// Fires when nobody waits for the answer any more: the call timed out or was cancelled, or the isolate is gone.
     pub fn cancellation(&self) -> &CancellationToken {
         &self.cancellation
+    }
+
+    /// Fires when the isolate is gone. This is for work that serves the script beyond one call.
+    pub fn isolate_end(&self) -> &CancellationToken {
+        &self.isolate_end
     }
 }
 

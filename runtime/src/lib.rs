@@ -25,7 +25,8 @@
 //!
 //! Arguments are a tuple of [`serde::Serialize`] values. The result of [`Module::call`], or an export read by
 //! [`Module::get`], becomes any type that serde can read from JSON. One that does not fit is an [`Error::Value`]
-//! that names the part at fault.
+//! that names the part at fault. Each isolate has a thread of its own, and values for it are serialized there, in the
+//! order in which the script gets them.
 //!
 //! # Your own functions
 //!

@@ -24,8 +24,12 @@ pub struct Location {
 const EXCERPT_REACH: usize = 100;
 
 impl Location {
-    /// The source line and, below it, a caret at the column.
-    pub fn excerpt(&self) -> Option<String> {
+    /// The place and, if the file could be read, its line with a caret below the column.
+    pub fn report(&self) -> String {
+        self.excerpt().map_or_else(|| format!(" --> {self}"), |excerpt| format!(" --> {self}\n{excerpt}"))
+    }
+
+    fn excerpt(&self) -> Option<String> {
         let units: Vec<u16> = self.source_line.as_ref()?.encode_utf16().collect();
         let column = (self.column as usize).saturating_sub(1).min(units.len());
         let start = column.saturating_sub(EXCERPT_REACH);

@@ -52,12 +52,13 @@ async fn files_as_people_save_them_load() {
 #[test]
 fn keys_are_found_where_they_are_spelled() {
     let source =
-        "const hooks = { ready() {} }\nexport default {\n  state: { 'success': 1 },\n  success: 2, hooks } as X";
+        "const hooks = { ready() {} }\nexport default {\n  state: { 'success': 1 },\n  success: 2, hooks, list: [{ a: 1 }, { a: 2 }] } as X";
     let project = Project::new(&[("main.ts", source)]);
     let keys = SourceKeys::read(&project.path("main.ts"));
     let find = |path: &[&str]| keys.locate(path).map(|location| (location.line, location.column));
     assert_eq!(find(&["state", "success"]), Some((3, 12)));
     assert_eq!(find(&["success"]), Some((4, 3)));
     assert_eq!(find(&["hooks", "ready"]), Some((1, 17)));
+    assert_eq!(find(&["list", "0", "a"]), Some((4, 31)));
     assert_eq!(find(&["absent"]), None);
 }

@@ -1,5 +1,6 @@
 //! Loading: follows the chain of base definitions, stacks the layers and has the result checked.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,8 +10,9 @@ use super::fault::Problem;
 use super::file::Reader;
 use super::kinds::{ADHOC, EXTENSIONS, extension_rank};
 use super::layer::{Given, Layer};
-use super::{Definition, DefinitionError, Fault, Kinds, Origin, Overrides};
-use crate::hooks::Hooks;
+use super::{Definition, DefinitionError, Fault, Kinds, Origin, Overrides, script};
+use crate::hooks::script::ScriptHost;
+use crate::hooks::{Hooks, ScriptLimits};
 use crate::yaml::{self, Node, Position};
 
 /// How many definitions a chain can have.
@@ -45,6 +47,8 @@ pub struct LoadOptions {
     pub hooks: Option<Arc<dyn Hooks>>,
     /// The kinds that exist, since an agent must not be named after another kind.
     pub kinds: Kinds,
+    /// What the scripts among the files may use.
+    pub limits: ScriptLimits,
 }
 
 impl Definition {
@@ -81,7 +85,7 @@ impl Definition {
         let name = options.name.clone().unwrap_or_else(|| kind.clone());
         let faults = options.kinds.check_name(&kind, &name).err().map_or_else(Vec::new, |error| error.0);
 
-        let mut loader = Loader { options, faults, files: Vec::new() };
+        let mut loader = Loader { options, faults, files: Vec::new(), scripts: ScriptHost::new(options.limits) };
         let (mut layer, top) = match loader.chain(first).await {
             Ok(chain) => chain,
             // Without all its layers, whatever else seems wrong with a definition may not be.
@@ -100,6 +104,7 @@ struct Loader<'a> {
     options: &'a LoadOptions,
     faults: Vec<Fault>,
     files: Vec<PathBuf>,
+    scripts: ScriptHost,
 }
 
 /// One definition of a chain, read but not yet understood.
@@ -151,7 +156,17 @@ impl Loader<'_> {
     async fn read_file(&mut self, file: PathBuf, name: PathBuf, text: String) -> Result<Document, Box<Fault>> {
         let dir = file.parent().unwrap_or(&file).to_owned();
         self.files.push(file.clone());
-        read_yaml(name, &text, dir)
+        if file.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml")) {
+            return read_yaml(name, &text, dir);
+        }
+        let origin = Origin::of_file(name, text);
+        let loaded =
+            self.scripts.load(&file).await.map_err(|error| script::fault(error, &origin, &self.options.dir))?;
+        let known: HashSet<_> = self.files.iter().cloned().collect();
+        self.files.extend(self.scripts.files().into_iter().filter(|file| !known.contains(file)));
+        let mut hooks = Layer::default();
+        hooks.add_hooks(loaded.hooks.clone(), |hook| origin.at(&script::position(&loaded, &["hooks", hook.name()])));
+        Ok(Document { tree: script::tree(&loaded), origin, dir, hooks })
     }
 
     fn layer(

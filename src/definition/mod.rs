@@ -20,6 +20,7 @@ mod prompt;
 pub(crate) mod reference;
 mod resolved;
 mod schema;
+mod script;
 mod structured;
 mod template;
 #[cfg(test)]

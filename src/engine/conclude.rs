@@ -89,7 +89,7 @@ impl Conclusion {
             }
             let settled = settling.apply(task, &claimed.task, &engine.ledger.run.id);
             if let Some(lines) = lines {
-                append_log(task, &(lines.clone() + &log.render(settled.level, &settled.message)));
+                append_log(task, &(lines.clone() + log.render(settled.level, &settled.message).as_str()));
             }
             if let Some(booking) = booking {
                 task.book_usage(booking);

@@ -1,6 +1,6 @@
 //! The `ctx` of a hook: what it can know and do.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub struct Context {
     log: Log,
     dir: PathBuf,
     signal: CancellationToken,
+    /// In a job, the context of the agent.
+    outside_job: Option<Arc<Context>>,
 }
 
 /// What all contexts of an agent share.
@@ -97,12 +99,22 @@ impl Context {
         log: Log,
         signal: CancellationToken,
     ) -> Self {
-        Self { dir: options.dir.clone(), options: Arc::new(options), catalog, log, signal }
+        Self { dir: options.dir.clone(), options: Arc::new(options), catalog, log, signal, outside_job: None }
     }
 
     /// The context of a job's hooks.
     pub(crate) fn for_job(&self, log: Log, dir: PathBuf) -> Self {
-        Self { log, dir, ..self.clone() }
+        Self { log, dir, outside_job: Some(Arc::new(self.clone())), ..self.clone() }
+    }
+
+    /// In a job, the context of the agent.
+    pub(super) fn outside_job(&self) -> Option<&Arc<Context>> {
+        self.outside_job.as_ref()
+    }
+
+    /// In a job, its working directory.
+    pub(super) fn job_dir(&self) -> Option<&Path> {
+        self.outside_job.as_ref().map(|_| &*self.dir)
     }
 
     /// The same context under another signal.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use context::{AgentInfo, Context, ContextOptions, ExecOptions, ExecResult};
+pub use script::ScriptLimits;
 pub use update::{Attach, TagChanges, Update};
 pub use values::{HookTask, Job, Outcome, Readiness, Settlement, TagValue, ToolResult};
 

@@ -73,7 +73,7 @@ impl<'a> Launch<'a> {
             let arg = arg.to_string_lossy();
             format!(" {}", shlex::try_quote(&arg).unwrap_or_default())
         });
-        self.choice.name().to_owned() + &quoted.collect::<String>()
+        self.choice.name().to_owned() + quoted.collect::<String>().as_str()
     }
 
     pub(super) fn into_process(self, dir: &Path) -> Process {

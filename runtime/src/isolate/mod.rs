@@ -227,9 +227,15 @@ impl Isolate {
     }
 
     fn caller(&self, id: Option<CallId>) -> Caller {
-        match id.and_then(|id| self.state.lock().calls.get(&id).map(Pending::caller)) {
-            Some(caller) => caller,
-            None => Caller { context: None, cancellation: self.ended.clone() },
+        let state = self.state.lock();
+        self.caller_of(id.and_then(|id| state.calls.get(&id)))
+    }
+
+    fn caller_of(&self, call: Option<&Pending>) -> Caller {
+        Caller {
+            context: call.and_then(|call| call.request.context.clone()),
+            cancellation: call.map_or(&self.ended, |call| &call.cancellation).clone(),
+            isolate_end: self.ended.clone(),
         }
     }
 
@@ -241,7 +247,7 @@ impl Isolate {
     fn lose(&self, fault: Error, guilty: Option<CallId>) {
         let Some(calls) = self.end(fault.clone(), true) else { return };
         let culprit = guilty.and_then(|id| calls.get(&id));
-        let caller = culprit.map_or_else(|| self.caller(None), Pending::caller);
+        let caller = self.caller_of(culprit);
         let is_setup = culprit.is_some_and(|call| call.reply.is_none());
         let fault = if is_setup { Error::Restart(Box::new(fault)) } else { fault };
         self.warn(&caller, Warning::IsolateLost(fault.clone()));
@@ -272,11 +278,5 @@ impl Isolate {
         self.send(Message::End);
         self.wake_watchdog.notify_one();
         Some(calls)
-    }
-}
-
-impl Pending {
-    fn caller(&self) -> Caller {
-        Caller { context: self.request.context.clone(), cancellation: self.cancellation.clone() }
     }
 }

@@ -14,6 +14,7 @@ use crate::Environment;
 use crate::cli::Context;
 use crate::definition::{Definition, DefinitionError, Kind, Kinds, LoadOptions, Overrides, PromptTemplate, Source};
 use crate::engine::{AgentOptions, Reload};
+use crate::hooks::ScriptLimits;
 use crate::process::daemon;
 use crate::project::Project;
 use crate::tool::{self, Budget, Tool, ToolChoice, ToolOptions};
@@ -115,6 +116,7 @@ impl StartOptions {
             dir: context.dir.clone(),
             overrides: Overrides::from_matches(matches),
             kinds: kinds.clone(),
+            limits: ScriptLimits { time: flags.hook_timeout, memory: flags.hook_memory },
             ..LoadOptions::default()
         };
         let (source, environment) = (kind.source(matches), context.environment.clone());

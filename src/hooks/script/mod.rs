@@ -1,11 +1,148 @@
-//! Definitions written in TypeScript or JavaScript, and their hooks.
+//! Definitions written in TypeScript or JavaScript, and their hooks. The other half is the folder `js/`.
 //!
-//! The definition loader makes one `ScriptHost::new(ScriptLimits { time, memory })` per agent, which starts V8 only
-//! when the first script is loaded, and calls `host.load(path).await` for each script file of a chain of base
-//! definitions. All share one isolate. The result is a `LoadedScript` with:
-//!
-//! - `options`: the definition object less `hooks`, as a `serde_json::Value`;
-//! - `hooks`: an `Arc<dyn Hooks>`;
-//! - `locate(&["state", "incoming"])`: the line and column of a key in the file, where it can be told.
-//!
-//! `host.files()` lists the files that were loaded, imports included.
+//! The definition loader makes one [`ScriptHost`] per agent and loads each script file of a chain of base
+//! definitions with it. All share one isolate, which starts with the first of them.
+
+mod calls;
+mod functions;
+mod mirror;
+mod scopes;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use ase_runtime::{Error, Location, Runtime, SourceKeys};
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::calls::ScriptHooks;
+use self::scopes::Scopes;
+use super::{Hook, Hooks};
+
+/// What a script may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScriptLimits {
+    /// How long loading a file may take, and how long code outside any hook may hold the script's thread.
+    pub time: Duration,
+    /// The bytes of the heap and all buffers together.
+    pub memory: usize,
+}
+
+/// Runs the definition files of one agent.
+pub(crate) struct ScriptHost {
+    limits: ScriptLimits,
+    scopes: Arc<Scopes>,
+    runtime: OnceLock<Runtime>,
+}
+
+/// What a definition file exports.
+pub(crate) struct LoadedScript {
+    /// The definition object, less `hooks`.
+    pub(crate) options: Value,
+    pub(crate) hooks: Arc<dyn Hooks>,
+    source: Arc<Source>,
+}
+
+/// Why a definition file was refused.
+#[derive(Debug)]
+pub(crate) struct ScriptError {
+    pub(crate) message: String,
+    /// The place, which can be in an imported file.
+    pub(crate) location: Option<Location>,
+    /// The frames of what was thrown, one to a line.
+    pub(crate) stack: Option<String>,
+}
+
+/// A definition file, parsed only when a message needs a place in it.
+struct Source {
+    file: PathBuf,
+    url: String,
+    keys: OnceLock<SourceKeys>,
+}
+
+const BRIDGE: &str = "ase:hooks";
+const PACKAGE: &str = include_str!("../../../js/package.js");
+const MODULES: [(&str, &str); 6] = [
+    (BRIDGE, include_str!("../../../js/hooks.js")),
+    ("ase:hooks/context", include_str!("../../../js/context.js")),
+    ("ase:hooks/results", include_str!("../../../js/results.js")),
+    ("ase:hooks/tasks", include_str!("../../../js/tasks.js")),
+    ("@rse/ase", PACKAGE),
+    ("ase-host-types", PACKAGE),
+];
+
+impl Default for ScriptLimits {
+    fn default() -> Self {
+        Self { time: Duration::from_secs(240), memory: 1 << 30 }
+    }
+}
+
+impl ScriptHost {
+    pub(crate) fn new(limits: ScriptLimits) -> Self {
+        Self { limits, scopes: Arc::default(), runtime: OnceLock::new() }
+    }
+
+    /// Runs the file, and its default export if that is a function.
+    pub(crate) async fn load(&self, file: &Path) -> Result<LoadedScript, ScriptError> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Loaded {
+            Definition { options: Value, hooks: Vec<String> },
+            Refused { fault: String, key: Vec<String> },
+        }
+
+        let source = Arc::new(Source { file: file.into(), url: ase_runtime::file_url(file)?, keys: OnceLock::new() });
+        let refuse = |message, location| ScriptError { message, location, stack: None };
+        let bridge = self.runtime.get_or_init(|| self.start()).import(BRIDGE).await?;
+        let (options, names) = match bridge.call("load", (source.url.clone(),)).repeat_on_restart().await? {
+            Loaded::Definition { options, hooks } => (options, hooks),
+            Loaded::Refused { fault, key } => return Err(refuse(fault, source.locate(&key))),
+        };
+        let defined = names.iter().map(|name| {
+            Hook::ALL.iter().copied().find(|hook| hook.name() == name).ok_or_else(|| {
+                let known = Hook::ALL.iter().map(|hook| hook.name()).collect::<Vec<_>>().join(", ");
+                refuse(format!("unknown hook {name:?} (expected one of: {known})"), source.locate(&["hooks", name]))
+            })
+        });
+        let hooks = ScriptHooks::new(bridge, self.scopes.clone(), source.clone(), defined.collect::<Result<_, _>>()?);
+        Ok(LoadedScript { options, hooks: Arc::new(hooks), source })
+    }
+
+    /// The files that were loaded or tried, imports included.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        self.runtime.get().map(Runtime::loaded_files).unwrap_or_default()
+    }
+
+    fn start(&self) -> Runtime {
+        let builder = Runtime::builder().timeout(self.limits.time).memory_limit(self.limits.memory);
+        let builder = MODULES.iter().fold(builder, |builder, (name, source)| builder.module(name, *source));
+        functions::add(builder, &self.scopes).build()
+    }
+}
+
+impl LoadedScript {
+    /// Where a key such as `["state", "incoming"]` is written, if that can be told. The first use parses the file.
+    pub(crate) fn locate(&self, key: &[impl AsRef<str>]) -> Option<Location> {
+        self.source.locate(key)
+    }
+}
+
+impl Source {
+    fn locate(&self, key: &[impl AsRef<str>]) -> Option<Location> {
+        self.keys.get_or_init(|| SourceKeys::read(&self.file)).locate(key)
+    }
+}
+
+impl From<Error> for ScriptError {
+    fn from(error: Error) -> Self {
+        let (message, frames) = match &error {
+            Error::Thrown(exception) => (error.to_string(), &exception.stack[..]),
+            Error::Value(problem) => (problem.replacen("result.options", "definition", 1), &[][..]),
+            Error::Read { .. } | Error::Engine(_) => (error.to_string(), &[][..]),
+            _ => (format!("the script {error}"), &[][..]),
+        };
+        let stack = frames.iter().map(|frame| format!("    at {frame}")).reduce(|all, line| format!("{all}\n{line}"));
+        Self { message, location: error.location().cloned(), stack }
+    }
+}

@@ -12,7 +12,7 @@ pub(super) fn add_agent(pack: &mut Pack<'_>, place: &Place, agent: &SubagentDefi
         pack.findings.fault(place, "name", "has a \".\" in its name, which codex does not allow");
     }
     let skills = agent.skills.iter().map(|skill| format!("\n\n{}", skill::loaded(pack.options, skill, pack.dir)));
-    let instructions = system_prompt(agent, true) + &skills.collect::<String>();
+    let instructions = system_prompt(agent, true) + skills.collect::<String>().as_str();
     let settings = [
         ("developer_instructions", Some(instructions.as_str())),
         ("model", model(agent)),

@@ -50,7 +50,7 @@ pub(super) fn body(options: &ToolOptions, skill: &SkillSpec, pack_dir: &Path) ->
         }
         _ => attachments(skill, pack_dir),
     };
-    opening + &with_root(&skill.content, skill, pack_dir) + &files
+    [opening, with_root(&skill.content, skill, pack_dir), files].concat()
 }
 
 /// The text with both placeholders for the skill's directory filled in.

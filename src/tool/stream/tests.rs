@@ -77,7 +77,7 @@ fn a_long_line_keeps_its_start_and_end() {
 #[test]
 fn an_oversized_event_is_skipped_and_the_next_is_read() {
     let huge = format!("{{\"text\":\"{}\"}}\n", "x".repeat(EVENT_BYTES + KEPT_BYTES));
-    let (events, _) = read(&ToolChoice::Claude, (huge + &answer(&ToolChoice::Claude, "next")).as_bytes(), 64 << 10);
+    let (events, _) = read(&ToolChoice::Claude, (huge + &*answer(&ToolChoice::Claude, "next")).as_bytes(), 64 << 10);
     assert!(matches!(&events[..], [ToolEvent::Note(Level::Warning, _), ToolEvent::Output(text)] if text == "next"));
 }
 

@@ -1,0 +1,74 @@
+// Builds the `ctx` of a hook over the functions of `src/hooks/script/functions.rs`.
+import * as host from "ase:host";
+import { freeze, receiveTasks } from "ase:hooks/tasks";
+
+/** @typedef {import("../types/index.js").AgentHookContext} Context */
+/** @typedef {Pick<Context, "agent" | "params" | "lifecycle" | "dryRun">} Facts */
+
+/** @type {Facts} */
+let facts;
+/** @type {AbortSignal | undefined} */
+let interrupt;
+
+/**
+ * @param {number} scope Names the call to the host.
+ * @param {Facts | null} changedFacts Null if they are those of the call before.
+ * @param {string | null} dir The working directory of the job, which a `ctx` keeps when its hook has returned.
+ * @param {boolean} isStop Whether the agent's interrupt is over and done with.
+ * @returns {Context}
+ */
+export function createContext(scope, changedFacts, dir, isStop) {
+  if (changedFacts) facts = freeze(changedFacts);
+  /** @type {AbortSignal | undefined} */
+  let signal;
+  return Object.freeze({
+    agent: facts.agent,
+    params: facts.params,
+    lifecycle: facts.lifecycle,
+    dryRun: facts.dryRun,
+    get signal() {
+      return signal ??= createSignal(scope, isStop);
+    },
+    flow(task, key) {
+      if (!task?.keys) throw new TypeError("flow: expected a task as the first argument");
+      const { Source, Changeset, Target } = task.keys;
+      return Object.freeze(host.flow({ id: task.id, keys: { Source, Changeset, Target } }, key, scope));
+    },
+    log: (level, message) => void host.log(String(level), String(message), scope),
+    attachments: async (task) => (await host.attachments(idOf(task), scope)).map(Object.freeze),
+    plan: async (task) => await host.plan(idOf(task), scope),
+    task: async (id) => receiveTasks(await host.task(idOf(id), scope))[0] ?? null,
+    tasks: async () => receiveTasks(await host.tasks(scope)),
+    update: async (task, change) => await host.update(idOf(task), change, scope),
+    async exec(command, args, options) {
+      const { cwd, env, input } = options ?? {};
+      const variables = Object.entries(env ?? {}).map(([name, value]) => [name, textOrNull(value)]);
+      const settings = { cwd, env: Object.fromEntries(variables), input: textOrNull(input) };
+      return await host.exec(command, Array.isArray(args) ? args.map(String) : args, settings, dir, scope);
+    },
+  });
+}
+
+/** @param {{ id: string } | string} task */
+const idOf = (task) => typeof task === "object" ? task?.id : task;
+
+/** @param {unknown} value */
+const textOrNull = (value) => value === undefined || value === null ? null : String(value);
+
+/**
+ * The host watches a call only while it runs, so a signal that a hook has kept follows the agent's interrupt.
+ * @param {number} scope
+ * @param {boolean} isStop
+ */
+function createSignal(scope, isStop) {
+  if (host.isAborted(scope)) return AbortSignal.abort();
+  const own = follow(scope);
+  return isStop ? own : AbortSignal.any([own, interrupt ??= follow(null)]);
+}
+
+/** @param {number | null} scope Null for the agent. */
+function follow(scope) {
+  const controller = new AbortController();
+  void host.aborted(scope).then((/** @type {boolean} */ aborted) => aborted && controller.abort());
+  return controller.signal;
+}
