@@ -3,6 +3,7 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod clock;
 pub mod definition;
 pub mod engine;
 mod environment;

@@ -169,7 +169,7 @@ pub(crate) fn cut_notice(lines: usize) -> String {
 
 /// The present local time, as log lines show it.
 pub fn now() -> String {
-    jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S%.3f").to_string()
+    crate::clock::now().strftime("%Y-%m-%d %H:%M:%S%.3f").to_string()
 }
 
 impl fmt::Display for Level {

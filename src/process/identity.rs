@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
@@ -89,7 +88,7 @@ fn moment(entry: &Entry) -> String {
 }
 
 fn local_start(entry: &Entry) -> Option<DateTime> {
-    Some(TimeZone::system().to_datetime(Timestamp::from_second(entry.started()?).ok()?))
+    Some(crate::clock::local(Timestamp::from_second(entry.started()?).ok()?))
 }
 
 /// Compares with a time that `ps` printed in an unknown locale and time zone, and before any correction of the clock.

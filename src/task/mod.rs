@@ -107,5 +107,5 @@ impl Summary {
 
 /// The present local time, as `Created` and `Modified` hold it.
 pub(crate) fn timestamp() -> String {
-    jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M").to_string()
+    crate::clock::now().strftime("%Y-%m-%d %H:%M").to_string()
 }
