@@ -213,7 +213,9 @@ fn init_takes_a_place_a_model_and_force() {
     project.ase("agent fleet init --force --tool emacs").failure().says("--tool");
     project.ase("agent fleet init --force --lifecycle huge").failure().says("--lifecycle");
     assert!(project.read(".ase/fleet.yaml").starts_with("# mine"));
-    project.ase("agent fleet init --force").success();
+    project.ase("agent fleet init --force").success().says("set project.id");
+    project.sh("git init -q");
+    project.ase("agent fleet start").failure().says("fleet.yaml:7:1").says("set project.id");
     assert!(project.read(".ase/fleet.yaml").contains("tool: claude"));
     project.ase("agent fleet init -c new/folder/f.yaml --lifecycle team").success();
     assert!(project.read("new/folder/f.yaml").contains("\ndeveloper:"));

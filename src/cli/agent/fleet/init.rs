@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use anyhow::{Context as _, Result, bail};
 
 use super::FleetFile;
-use super::plan::{Depth, Plan};
+use super::plan::{Depth, NEEDS_PROJECT_ID, Plan};
 use crate::cli::Context;
 use crate::cli::agent::options::default_tool;
+use crate::project::Scope;
 use crate::task::Lifecycle;
 use crate::tool::ToolChoice;
 
@@ -58,6 +59,9 @@ impl Init {
             "fleet: wrote \"{}\" for the {lifecycle} model; `ase agent fleet start` runs it",
             file.display()
         );
+        if project.config().id.scope == Scope::Default {
+            tracing::warn!("fleet: before you start it, {NEEDS_PROJECT_ID}");
+        }
         Ok(())
     }
 }

@@ -20,6 +20,9 @@ use crate::yaml::YamlError;
 /// The built-in kind that is serial in all its modes. Two would get in each other's way whatever their tags.
 const SINGLE_KIND: &str = "integrator";
 
+/// A relay tells projects apart by an id that is the same on every machine, which the name of a folder is not.
+pub(super) const NEEDS_PROJECT_ID: &str = "set project.id in .ase/config.yaml, or remove the \"relay\" section";
+
 /// A fleet that is ready to start.
 pub(super) struct Plan {
     pub(super) file: PathBuf,
@@ -44,7 +47,7 @@ pub(super) struct Planner<'a> {
     pub(super) config: Config,
     pub(super) project: Project,
     kinds: Kinds,
-    depth: Depth,
+    pub(super) depth: Depth,
 }
 
 impl Plan {

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::plan::Planner;
+use super::plan::{Depth, NEEDS_PROJECT_ID, Planner};
 use crate::cli::agent;
 use crate::fleet::{Member, RELAY, Relay, Section};
 use crate::net::{ServerUrl, Service, Settings, Transport};
 use crate::process::Identity;
+use crate::project::Scope;
 
 pub(super) struct RelayPlan {
     member: Member,
@@ -25,6 +26,10 @@ impl RelayPlan {
         let mut relay = agent::mount(RELAY).context("this build has no relay")?.command();
         relay.build();
         planner.parse(section, &settings, relay.find_subcommand("start").cloned().unwrap_or_default(), &[])?;
+        if planner.depth == Depth::Project && planner.project.config().id.scope == Scope::Default {
+            let message = format!("agents need the project's id for a relay: {NEEDS_PROJECT_ID}");
+            bail!(planner.config.error(section, &section.position, message));
+        }
         let configured = &planner.project.config().relay;
         let url = configured
             .url
