@@ -115,6 +115,36 @@ fn the_tool_defaults_to_the_environment_and_options_reach_the_engine() {
 }
 
 #[test]
+fn a_skill_that_cannot_open_the_store_is_refused() {
+    let project = project();
+    let url = format!("postgres:///tasks?host={}/no-database", project.base.display());
+    project.write(".ase/config.yaml", format!("project: {{ id: demo, task: {{ store: {{ url: '{url}' }} }} }}"));
+    for options in
+        ["--prompt-skill ase-task-edit", "--prompt-skill ase:ase-task-edit", "--followup-skill ase-code-lint"]
+    {
+        project.ase(&format!("agent worker start {options}")).failure().says("put `ase task store start` in front");
+    }
+    assert!(!project.ase("agent worker start --prompt-skill my-skill").failure().stderr.contains("in front"));
+}
+
+#[test]
+fn watch_takes_up_a_good_edit_and_outlasts_a_broken_one() {
+    let project = project();
+    let agent = project.spawn("agent worker start -f --watch --tool-command cat --state-success SHELVED");
+    agent.wait_for("observing");
+    // An edit that comes before the first look at the files would go unnoticed, so it is repeated.
+    eventually("the fault is reported", || {
+        project.write(".ase/agents/worker.yaml", "state: { incoming: NOWHERE }");
+        agent.output().contains("the last good one stays")
+    });
+    project.write(".ase/agents/worker.yaml", "state: { incoming: OPEN }\nprompt: { text: 'Now {id}' }\n");
+    agent.wait_for("definition reloaded");
+    project.task("a", "Status: OPEN");
+    eventually("the options still apply", || project.key("a", "Status") == "SHELVED");
+    agent.stop(Signal::SIGINT).success().says("Now a");
+}
+
+#[test]
 fn a_project_is_required() {
     let sandbox = Sandbox::new();
     std::fs::remove_dir(sandbox.root.join(".ase")).unwrap();

@@ -151,6 +151,17 @@ fn paths_start_from_the_fleet_file() {
 }
 
 #[test]
+fn a_prompt_too_long_for_a_command_line_reaches_its_member() {
+    let prompt = "100% \"quoted\" $HOME\n--serial ".repeat(40_000);
+    let section = serde_json::json!({ "worker": { "prompt-text": prompt, "tool-command": "cat > prompt.txt" } });
+    let project = project(&section.to_string());
+    project.task("a", "Status: OPEN");
+    project.ase("agent fleet start").success();
+    eventually("the task is closed", || project.key("a", "Status") == "CLOSED");
+    assert!(project.read("prompt.txt").trim_end() == prompt.trim_end());
+}
+
+#[test]
 fn faults_are_reported_by_line_and_nothing_is_spawned() {
     let project = project("");
     project.write(".ase/agents/broken.yaml", "prompt: { text: x }\nstate: { incoming: NOWHERE }\n");

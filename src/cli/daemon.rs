@@ -44,16 +44,17 @@ impl Inherited {
     /// # Safety
     ///
     /// No other thread may exist.
-    pub(super) unsafe fn take() -> Self {
+    pub(super) unsafe fn take() -> Result<Self> {
         // SAFETY: the caller promises it.
         let take = |name| std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) });
-        let arguments = take(daemon::ARGUMENTS).map(|text| daemon::split_arguments(&text));
-        Self {
-            handshake: arguments.as_ref().and_then(|_| Handshake::take().ok()),
+        let launch = take(daemon::LAUNCHED).map(|_| Handshake::take()).transpose();
+        let (handshake, arguments) = launch.context("the process that launched this one sent no arguments")?.unzip();
+        Ok(Self {
+            handshake,
             arguments,
             log: take(daemon::LOG).map(PathBuf::from),
             log_prefix: take(daemon::LOG_PREFIX).map(|prefix| prefix.to_string_lossy().into_owned()),
-        }
+        })
     }
 }
 

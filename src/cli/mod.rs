@@ -42,7 +42,7 @@ struct Reported;
 pub unsafe fn main() -> ! {
     // SAFETY: the caller promises it.
     let inherited = unsafe { daemon::Inherited::take() };
-    match run(inherited) {
+    match inherited.and_then(run) {
         Ok(()) => exit(0),
         Err(error) => exit(report(&error)),
     }

@@ -55,6 +55,13 @@ impl ProcessFiles {
         }
     }
 
+    /// Removes the state file of this process. If it was deleted meanwhile, another agent may have written its own.
+    pub(super) fn remove_own_state(&self) {
+        if daemon::read_state::<Identity>(&self.state).is_some_and(|process| process.pid == std::process::id()) {
+            let _ = fs::remove_file(&self.state);
+        }
+    }
+
     /// Removes a state file whose process has gone. The lock keeps that of a successor safe.
     pub(super) async fn remove_stale_state(&self) {
         let is_alive = || daemon::read_state::<Identity>(&self.state).is_some_and(|process| process.is_alive());

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use async_trait::async_trait;
-use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgMatches, Args, Command, FromArgMatches, ValueHint};
 
 use super::quantity;
@@ -87,7 +86,7 @@ struct RepositoryFlags {
     #[arg(short, long, value_name = "URL")]
     repo: Option<String>,
     /// Where that clone goes; %p is the process id and %h a random hash [default: a new temporary directory]
-    #[arg(short = 'd', long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = NonEmptyStringValueParser::new())]
+    #[arg(short = 'd', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     tempdir: Option<String>,
 }
 
@@ -109,7 +108,9 @@ impl StartOptions {
             let RepositoryFlags { repo, tempdir } = RepositoryFlags::from_arg_matches(matches)?;
             checkout.repo =
                 repo.filter(|repo| !repo.is_empty()).map(|repo| Checkout::anchored_repo(&context.dir, &repo));
-            checkout.tempdir = tempdir.map(|tempdir| Checkout::anchored_tempdir(&context.dir, &tempdir));
+            checkout.tempdir = tempdir
+                .filter(|tempdir| !tempdir.is_empty())
+                .map(|tempdir| Checkout::anchored_tempdir(&context.dir, &tempdir));
         }
         let load = LoadOptions {
             name: Some(name.clone()),
@@ -130,13 +131,13 @@ impl StartOptions {
         project: &Project,
         purpose: Purpose,
     ) -> Result<(AgentOptions, Vec<String>)> {
-        let (loaded, store) = tokio::join!(self.load(purpose), project.open_store());
-        let ((definition, tool, warnings), store) = (loaded?, store?);
-        refuse_unreachable_store(&definition, &store.key())?;
+        // A fault of the definition is reported first, and without waiting for a slow store.
+        let store = async { Ok(project.open_store().await) };
+        let ((definition, tool, warnings), store) = tokio::try_join!(self.load(project, purpose), store)?;
 
         let choice = self.tool_choice()?;
         let has_budget = !matches!(choice, ToolChoice::Command(_));
-        let mut options = AgentOptions::new(definition, store, tool, project, self.environment.clone());
+        let mut options = AgentOptions::new(definition, store?, tool, project, self.environment.clone());
         options.parallel = self.flags.parallel;
         options.timeout = self.flags.timeout;
         options.hook_timeout = self.flags.hook_timeout;
@@ -163,9 +164,10 @@ impl StartOptions {
         if self.checkout.repo.is_some() { CLONE_LIMIT } else { daemon::START_LIMIT }
     }
 
-    async fn load(&self, purpose: Purpose) -> Result<(Definition, Arc<dyn Tool>, Vec<String>)> {
+    async fn load(&self, project: &Project, purpose: Purpose) -> Result<(Definition, Arc<dyn Tool>, Vec<String>)> {
         let choice = self.tool_choice()?;
         let definition = self.definition().await?;
+        refuse_unreachable_store(&definition, &project.config().store_url.value)?;
         let (tool, findings) = tool::open(ToolOptions {
             choice,
             budget: self.flags.budget.unwrap_or_default(),
@@ -187,10 +189,14 @@ impl StartOptions {
     }
 }
 
+/// Loads the definition of a running agent again, with the options that it was started with.
+pub(super) struct Reloader(pub(super) StartOptions, pub(super) Project);
+
 #[async_trait]
-impl Reload for StartOptions {
+impl Reload for Reloader {
     async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), String> {
-        let (definition, tool, warnings) = self.load(Purpose::Run).await.map_err(|error| format!("{error:#}"))?;
+        let (definition, tool, warnings) =
+            self.0.load(&self.1, Purpose::Run).await.map_err(|error| format!("{error:#}"))?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok((definition, tool))
     }
@@ -202,11 +208,11 @@ pub(super) fn default_tool(environment: &Environment) -> Result<ToolChoice> {
 }
 
 /// ASE's skills open the task store themselves, and cannot open a database.
-fn refuse_unreachable_store(definition: &Definition, store_key: &str) -> Result<()> {
+fn refuse_unreachable_store(definition: &Definition, store_url: &str) -> Result<()> {
     let prompts = definition.followups.iter().map(|followup| &followup.prompt).chain([&definition.prompt]);
     let mut skills = prompts.filter_map(PromptTemplate::skill);
     match skills.find(|skill| skill.trim_start_matches("ase:").starts_with("ase-")) {
-        Some(skill) if store_key.starts_with("postgres") => bail!(
+        Some(skill) if store_url.to_ascii_lowercase().starts_with("postgres") => bail!(
             "the skill \"{skill}\" cannot open a PostgreSQL task store: put `ase task store start` in front of the \
              database, and set project.task.store.url to that server"
         ),

@@ -1,6 +1,5 @@
 //! `ase agent <kind> start` and `restart`.
 
-use std::fs;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
@@ -8,9 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::control;
 use super::files::{AgentState, ProcessFiles};
-use super::options::{Purpose, StartOptions};
+use super::options::{Purpose, Reloader, StartOptions};
 use super::status_line::StatusLine;
-use crate::cli::{Context, signals};
+use crate::cli::{Context, Reported, signals};
 use crate::engine::{Agent, AgentError};
 use crate::process::{Identity, daemon};
 use crate::project::Project;
@@ -88,8 +87,12 @@ async fn serve(
         Some(line) => line.shown_during(&options.name, agent.run()).await,
         None => agent.run().await,
     };
-    let _ = fs::remove_file(&files.state);
-    Ok(outcome?)
+    files.remove_own_state();
+    // In a log of days, the reason for the end needs a time like every other line.
+    outcome.map_err(|error| {
+        tracing::error!("agent {}: {error}", options.name);
+        Reported.into()
+    })
 }
 
 /// Starts the agent and writes its state file, unless another one has the name.
@@ -111,7 +114,7 @@ async fn set_up(
     let (mut agent, warnings) = loaded.ok_or(AgentError::Interrupted)??;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     agent.observers.extend(status_line.map(|line| line as _));
-    agent.reload = flags.watch.then(|| Arc::new(options.clone()) as _);
+    agent.reload = flags.watch.then(|| Arc::new(Reloader(options.clone(), project.clone())) as _);
 
     project.ensure_gitignore().context("cannot write .ase/.gitignore")?;
     let _lock = interrupt.run_until_cancelled(files.lock()).await.ok_or(AgentError::Interrupted)??;

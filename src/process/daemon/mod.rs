@@ -4,7 +4,7 @@ pub(crate) mod log_file;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
@@ -16,17 +16,17 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
 use super::Identity;
 use crate::{Environment, yaml};
 
-/// The variable that holds the real arguments of a launched process. Unlike a command line, it is private to the user.
-pub(crate) const ARGUMENTS: &str = "ASE_LAUNCH_ARGUMENTS";
+/// The variable that tells a process that its standard input is a [`Handshake`].
+pub(crate) const LAUNCHED: &str = "ASE_LAUNCHED";
 /// The variable that names the file which the output of a launched process goes to.
 pub(crate) const LOG: &str = "ASE_LAUNCH_LOG";
 /// The variable with the text that begins each log line.
@@ -41,6 +41,7 @@ pub(crate) const STOP_LIMIT: Duration = Duration::from_secs(300);
 #[derive(Clone)]
 pub(crate) struct Launch {
     title: Vec<String>,
+    arguments: String,
     environment: Environment,
 }
 
@@ -49,9 +50,11 @@ pub(crate) struct Launched {
     pub(crate) pid: u32,
     pub(crate) child: Child,
     handshake: tokio::net::UnixStream,
+    arguments: String,
 }
 
-/// The means by which a launched process says that it is up. It arrives as the standard input.
+/// The socket on which a launched process gets its real arguments and says that it is up. Unlike a command line, it is
+/// hidden from other users and has no limit of size.
 pub(crate) struct Handshake(File);
 
 /// Why a launched process did not come up.
@@ -80,7 +83,7 @@ impl Launch {
         environment: Environment,
     ) -> Self {
         let title = title.iter().map(|&word| word.to_owned()).collect();
-        Self { title, environment: environment.with(ARGUMENTS, join_arguments(arguments)) }
+        Self { title, arguments: join_arguments(arguments), environment: environment.with(LAUNCHED, "1") }
     }
 
     /// Starts it in a session of its own, with its output going to the log at `path`, which is open as `file`.
@@ -109,14 +112,16 @@ impl Launch {
         command.args(&self.title).env_clear().envs(self.environment.iter()).stdin(OwnedFd::from(theirs));
         configure(&mut command)?;
         let child = command.spawn()?;
-        Ok(Launched { pid: child.id().unwrap_or_default(), child, handshake })
+        Ok(Launched { pid: child.id().unwrap_or_default(), child, handshake, arguments: self.arguments.clone() })
     }
 }
 
 impl Launched {
-    /// Waits for the handshake. A process that misses the limit is asked to end.
+    /// Hands the process its arguments, and waits until it is up. A process that misses the limit is asked to end.
     pub(crate) async fn ready(&mut self, limit: Duration) -> Result<(), StartError> {
         let outcome = async {
+            // A failure to write shows as one to read.
+            let _ = self.handshake.write_all(self.arguments.as_bytes()).await;
             match self.handshake.read_u8().await {
                 Ok(_) => Ok(()),
                 Err(_) => Err(StartError::Exited(describe_exit(self.child.wait().await))),
@@ -138,11 +143,13 @@ impl Launched {
 }
 
 impl Handshake {
-    /// Moves it out of the reach of child processes, and leaves an empty standard input.
-    pub(crate) fn take() -> io::Result<Self> {
-        let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    /// Moves it from the standard input out of the reach of child processes, and reads the arguments.
+    pub(crate) fn take() -> io::Result<(Self, Vec<OsString>)> {
+        let socket = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         nix::unistd::dup2_stdin(File::open("/dev/null")?)?;
-        Ok(Self(socket.into()))
+        let mut line = String::new();
+        BufReader::new(&socket).read_line(&mut line)?;
+        Ok((Self(socket), split_arguments(&line).ok_or(io::ErrorKind::UnexpectedEof)?))
     }
 
     pub(crate) fn complete(&self) {
@@ -192,15 +199,17 @@ pub(crate) fn describe_exit(status: io::Result<ExitStatus>) -> String {
     }
 }
 
-/// Reads the value of [`ARGUMENTS`].
-pub(crate) fn split_arguments(text: &OsStr) -> Vec<OsString> {
-    let words = text.as_bytes().split(|byte| *byte == b' ').skip(1);
-    words.map(|word| OsString::from_vec(percent_decode(word).collect())).collect()
-}
-
+/// One line, in which a space begins each argument.
 fn join_arguments(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
-    arguments.into_iter().map(|word| format!(" {}", percent_encode(word.as_ref().as_bytes(), ESCAPED))).collect()
+    let words = arguments.into_iter().map(|word| format!(" {}", percent_encode(word.as_ref().as_bytes(), ESCAPED)));
+    words.collect::<String>() + "\n"
+}
+
+/// The arguments, unless the line was cut short.
+fn split_arguments(line: &str) -> Option<Vec<OsString>> {
+    let words = line.strip_suffix('\n')?.split(' ').skip(1);
+    Some(words.map(|word| OsString::from_vec(percent_decode_str(word).collect())).collect())
 }
 
 /// The path of this program as it was when first asked. Linux reports another one after an upgrade replaced the file.
@@ -221,9 +230,9 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn arguments_survive_the_environment(words in prop::collection::vec(any::<Vec<u8>>(), 0..5)) {
+        fn arguments_survive_the_handshake(words in prop::collection::vec(any::<Vec<u8>>(), 0..5)) {
             let arguments: Vec<_> = words.into_iter().map(OsString::from_vec).collect();
-            prop_assert_eq!(split_arguments(join_arguments(&arguments).as_ref()), arguments);
+            prop_assert_eq!(split_arguments(&join_arguments(&arguments)), Some(arguments));
         }
     }
 }
