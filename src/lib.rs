@@ -1,4 +1,4 @@
-//! An agent engine for headless coding agents.
+#![doc = include_str!("../docs/embedding.md")]
 #![warn(missing_docs)]
 
 #[doc(hidden)]
@@ -25,4 +25,6 @@ pub mod tool;
 pub mod workdir;
 mod yaml;
 
+pub use async_trait::async_trait;
 pub use environment::Environment;
+pub use tokio_util::sync::CancellationToken;

@@ -3,6 +3,7 @@
 mod agent_commands;
 mod command_line;
 mod definition;
+mod engine;
 mod fleet;
 mod support;
 mod tool;

@@ -51,8 +51,7 @@ async fn files_as_people_save_them_load() {
 
 #[test]
 fn keys_are_found_where_they_are_spelled() {
-    let source =
-        "const hooks = { ready() {} }\nexport default {\n  state: { 'success': 1 },\n  success: 2, hooks, list: [{ a: 1 }, { a: 2 }] } as X";
+    let source = "const hooks = { ready() {} }\nexport default {\n  state: { 'success': 1 },\n  success: 2, hooks, list: [{ a: 1 }, { a: 2 }] } as X";
     let project = Project::new(&[("main.ts", source)]);
     let keys = SourceKeys::read(&project.path("main.ts"));
     let find = |path: &[&str]| keys.locate(path).map(|location| (location.line, location.column));

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use super::{Followup, ModelChoice, PromptTemplate, Resolved};
-use crate::hooks::{AgentInfo, HookSet, TagValue};
-use crate::task::request::RequestName;
+use crate::hooks::{AgentInfo, ContextOptions, HookSet, TagValue};
+use crate::task::request::{RequestName, Stage};
 use crate::task::{AttachmentSpec, Lifecycle, State};
 use crate::tool::{SkillSpec, SubagentDefinition};
 use crate::workdir::WorkdirKind;
@@ -145,6 +145,27 @@ pub(crate) struct Pattern {
 }
 
 impl Definition {
+    /// The options of a context for its hooks under a model: in the current directory, with no environment variables.
+    pub fn context(&self, lifecycle: Lifecycle) -> ContextOptions {
+        let request_kinds = match &self.work {
+            Work::Request(work) => {
+                [Stage::Waiting, Stage::Running, Stage::Failed].map(|stage| work.name.kind(stage)).into()
+            }
+            _ => Vec::new(),
+        };
+        ContextOptions {
+            agent: self.agent.clone(),
+            params: self.params.clone(),
+            request_kinds,
+            lifecycle,
+            flows: Default::default(),
+            dir: ".".into(),
+            environment: Default::default(),
+            limit: ContextOptions::DEFAULT_LIMIT,
+            dry_run: false,
+        }
+    }
+
     /// Who the agent is.
     pub fn agent(&self) -> &AgentInfo {
         &self.agent

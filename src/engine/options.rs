@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use super::{AgentError, Reload};
 use crate::Environment;
-use crate::definition::{Definition, Work};
-use crate::hooks::{Context, ContextOptions};
+use crate::definition::Definition;
+use crate::hooks::ContextOptions;
 use crate::log::{Log, Observer};
 use crate::project::{Prices, Project};
-use crate::store::{StoreError, TaskStore};
-use crate::task::request::Stage;
+use crate::store::TaskStore;
 use crate::task::{FlowDefaults, Lifecycle};
 use crate::tool::Tool;
 use crate::workdir::{Checkout, WorkspaceOptions};
@@ -65,7 +64,7 @@ impl AgentOptions {
             tool,
             parallel: 1,
             timeout: Duration::from_secs(3600),
-            hook_timeout: Duration::from_secs(240),
+            hook_timeout: ContextOptions::DEFAULT_LIMIT,
             one_shot: false,
             budget_label: None,
             checkout: Checkout::default(),
@@ -91,11 +90,6 @@ impl AgentOptions {
         }
     }
 
-    /// A context in which to call the definition's hooks one by one, without running the agent.
-    pub async fn hook_context(&self) -> Result<Context, StoreError> {
-        Ok(Context::new(self.context(self.store.lifecycle().await?, false), self.store.clone()))
-    }
-
     pub(super) fn slots(&self) -> usize {
         if self.definition.serial { 1 } else { self.parallel.max(1) }
     }
@@ -105,22 +99,13 @@ impl AgentOptions {
     }
 
     pub(super) fn context(&self, lifecycle: Lifecycle, dry_run: bool) -> ContextOptions {
-        let request_kinds = match &self.definition.work {
-            Work::Request(work) => {
-                [Stage::Waiting, Stage::Running, Stage::Failed].map(|stage| work.name.kind(stage)).into()
-            }
-            _ => Vec::new(),
-        };
         ContextOptions {
-            agent: self.definition.agent.clone(),
-            params: self.definition.params.clone(),
-            request_kinds,
-            lifecycle,
             flows: self.flows.clone(),
             dir: self.dir.clone(),
             environment: self.definition.workdir.environment(self.environment.clone()),
             limit: self.hook_timeout,
             dry_run,
+            ..self.definition.context(lifecycle)
         }
     }
 

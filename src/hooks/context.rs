@@ -50,6 +50,11 @@ pub struct ContextOptions {
     pub dry_run: bool,
 }
 
+impl ContextOptions {
+    /// The [`limit`](Self::limit) unless it is set.
+    pub const DEFAULT_LIMIT: Duration = Duration::from_secs(240);
+}
+
 /// Who an agent is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct AgentInfo {

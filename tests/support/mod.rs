@@ -242,7 +242,9 @@ pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
 
 fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
-    while began.elapsed() < Duration::from_secs(90) {
+    while began.elapsed()
+        < Duration::from_secs(std::env::var("ASE_TEST_PATIENCE").map_or(90, |seconds| seconds.parse().unwrap()))
+    {
         if condition() {
             return true;
         }

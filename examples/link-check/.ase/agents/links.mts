@@ -6,7 +6,7 @@ const broken = (output: readonly string[]): string[] => output.flatMap((line) =>
 
 export default {
     title: "Check the links of a page",
-    state: { incoming: "IMPLEMENTING", success: "IMPLEMENTED", failure: "STALLED", verdict: "BROKEN=STALLED" },
+    state: { incoming: "IMPLEMENTING", success: "IMPLEMENTED", failure: "STALLED", verdict: ["FINE=IMPLEMENTED", "BROKEN=STALLED"] },
     tag: { failure: "ase-agent-links:failed" },
     prompt: { text: "{key:Page}" },
     hooks: {

@@ -1,0 +1,84 @@
+//! The world goes wrong under a running agent: it says so, loses nothing, and goes on when the cause is gone.
+
+use nix::sys::signal::Signal;
+
+use super::{CLOSER, NOTING, WAITING};
+use crate::support::Sandbox;
+
+#[test]
+fn what_a_person_edits_during_the_job_stays() {
+    let sandbox = Sandbox::new();
+    ["edited", "deleted"].iter().for_each(|id| sandbox.task(id, ""));
+    let agent = sandbox.watch(WAITING, &format!("{CLOSER} -o -p 2"));
+    ["edited.began", "deleted.began"].iter().for_each(|file| sandbox.await_file(file));
+    let text = sandbox
+        .task_text("edited")
+        .replace("The plan.", "A new plan.")
+        .replace("ase-agent-w:active", "urgent\nOwner: kim");
+    sandbox.write(".ase/task/TASK-edited.md", text.replace('\n', "\r\n"));
+    sandbox.sh("rm .ase/task/TASK-deleted.md; touch go");
+    agent.finish().success().says("deleted: task vanished meanwhile");
+    assert_eq!(
+        (sandbox.state("edited"), sandbox.key("edited", "Owner")),
+        ("CLOSED|urgent, ase-agent-w|".into(), "kim".into())
+    );
+    assert!(sandbox.task_text("edited").contains("A new plan.") && !sandbox.exists(".ase/task/TASK-deleted.md"));
+}
+
+#[test]
+fn a_settling_that_fails_frees_its_slot_and_is_made_up_for() {
+    let sandbox = Sandbox::new();
+    sandbox.task("a", "");
+    let agent = sandbox.watch(WAITING, CLOSER);
+    sandbox.await_file("a.began");
+    let claimed = sandbox.task_text("a");
+    sandbox.write(".ase/task/TASK-a.md", [claimed.as_bytes(), b"caf\xe9\n"].concat());
+    sandbox.write("go", "");
+    agent.wait_for("settling the task failed, and is tried again");
+    sandbox.task("b", "");
+    sandbox.await_state("b", "CLOSED|ase-agent-w|");
+    sandbox.write(".ase/task/TASK-a.md", claimed);
+    sandbox.await_state("a", "CLOSED|ase-agent-w|");
+    agent.stop(Signal::SIGTERM).success();
+    assert_eq!(sandbox.task_text("a").matches("claimed task").count(), 1);
+}
+
+#[test]
+fn a_task_that_cannot_be_saved_does_not_hold_up_the_others() {
+    let sandbox = Sandbox::new();
+    let broken = "---\nType: text/vnd.ase.task\n---\n# TASK: Broken\n```\nnever closed\n";
+    sandbox.write(".ase/task/TASK-a.md", broken);
+    ["b", "c"].iter().for_each(|id| sandbox.task(id, ""));
+    let run = sandbox.drain(NOTING, CLOSER);
+    assert_eq!((sandbox.lines("ran").join(" "), sandbox.task_text("a")), ("b c".into(), broken.into()));
+    assert_eq!(run.stdout.matches("task \"a\" not claimed").count(), 1, "{}", run.stdout);
+}
+
+#[test]
+fn work_resumes_after_the_store_and_the_state_directory_were_deleted() {
+    let sandbox = Sandbox::new();
+    sandbox.task("a", "");
+    let agent = sandbox.watch(WAITING, CLOSER);
+    sandbox.write("go", "");
+    sandbox.await_state("a", "CLOSED|ase-agent-w|");
+    sandbox.sh("rm -rf go .ase/task ~/.local ~/Library");
+    sandbox.task("b", "");
+    sandbox.await_file("b.began");
+    // The run has made its files anew, and is seen to be alive by them.
+    sandbox.named("other", NOTING, &format!("{CLOSER} -o --tag-name ase-agent-w --assign-name w")).finish().success();
+    assert!(sandbox.tool_runs("b") && !sandbox.exists("ran"));
+    sandbox.write("go", "");
+    sandbox.await_state("b", "CLOSED|ase-agent-w|");
+    agent.stop(Signal::SIGTERM).success();
+}
+
+#[test]
+fn a_one_shot_agent_gives_up_on_a_store_that_stays_away() {
+    let sandbox = Sandbox::new();
+    ["a", "b"].iter().for_each(|id| sandbox.task(id, ""));
+    let agent = sandbox.watch("mv .ase/task .ase/away; touch .ase/task", &format!("{CLOSER} -o"));
+    agent.finish().failure().says("checking the task store failed");
+    sandbox.sh("rm .ase/task; mv .ase/away .ase/task");
+    sandbox.drain("true", CLOSER);
+    assert_eq!(["a", "b"].map(|id| sandbox.state(id)), ["CLOSED|ase-agent-w|"; 2]);
+}
