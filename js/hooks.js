@@ -31,25 +31,33 @@ export async function load(url) {
     const key = ["hooks", name];
     if (typeof hook !== "function") return { fault: `hook "${name}" must be a function, got ${describe(hook)}`, key };
   }
-  const key = findFunction(options, new Set());
-  if (key) return { fault: `"${key.join(".")}" cannot be a function; only the members of "hooks" can`, key };
+  const lost = findLost(options, new Set());
+  if (lost) return { fault: `"${lost.key.join(".")}" cannot be a ${lost.what}`, key: lost.key };
+  // A sub-agent's `maxTurns: Infinity` means no limit, but such a number cannot cross to Rust.
+  if (Array.isArray(options.agents)) {
+    const isEndless = (/** @type {unknown} */ turns) => typeof turns === "number" && !Number.isFinite(turns);
+    options.agents = options.agents.map((agent) => (isEndless(agent?.maxTurns) ? { ...agent, maxTurns: null } : agent));
+  }
   definitions.set(url, hooks);
   return { options, hooks: Object.keys(hooks) };
 }
 
 /**
- * The path of a function among the options. On the way to Rust it would vanish without a word.
+ * Finds a value among the options that would vanish, or arrive empty, on the way to Rust.
  * @param {unknown} value
  * @param {Set<unknown>} seen
- * @returns {string[] | undefined}
+ * @returns {{ key: string[], what: string } | undefined}
  */
-function findFunction(value, seen) {
-  if (typeof value === "function") return [];
+function findLost(value, seen) {
+  if (typeof value === "function") return { key: [], what: 'function; only the members of "hooks" can' };
+  if (value instanceof RegExp) return { key: [], what: "RegExp; write the pattern as a string" };
+  if (value instanceof Promise) return { key: [], what: "promise; await it" };
+  if (value instanceof Map || value instanceof Set) return { key: [], what: "Map or Set; use an object or an array" };
   if (typeof value !== "object" || value === null || seen.has(value)) return;
   seen.add(value);
   for (const [key, part] of Object.entries(value)) {
-    const path = findFunction(part, seen);
-    if (path) return [key, ...path];
+    const lost = findLost(part, seen);
+    if (lost) return { ...lost, key: [key, ...lost.key] };
   }
 }
 

@@ -164,6 +164,7 @@ impl Loader<'_> {
             self.scripts.load(&file).await.map_err(|error| script::fault(error, &origin, &self.options.dir))?;
         let known: HashSet<_> = self.files.iter().cloned().collect();
         self.files.extend(self.scripts.files().into_iter().filter(|file| !known.contains(file)));
+        self.faults.extend(script::unknown_hooks(&loaded, &origin));
         let mut hooks = Layer::default();
         hooks.add_hooks(loaded.hooks.clone(), |hook| origin.at(&script::position(&loaded, &["hooks", hook.name()])));
         Ok(Document { tree: script::tree(&loaded), origin, dir, hooks })

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use super::fault::Problem;
 use super::load::shown;
 use super::{Fault, Origin};
+use crate::hooks::Hook;
 use crate::hooks::script::{LoadedScript, ScriptError};
 use crate::yaml::{self, Entry, Node, Position, Value};
 
@@ -19,6 +20,14 @@ pub(super) fn tree(script: &LoadedScript) -> Node {
 /// Where the script spells a key, or else nowhere.
 pub(super) fn position(script: &LoadedScript, key: &[&str]) -> Position {
     script.locate(key).as_ref().map(position_of).unwrap_or_default()
+}
+
+/// A fault for each key of `hooks` that names no hook.
+pub(super) fn unknown_hooks(script: &LoadedScript, file: &Origin) -> impl Iterator<Item = Fault> {
+    script.hook_names.iter().filter_map(|name| {
+        let problem = Problem::choose("hook", name, Hook::ALL, |hook| hook.name()).err()?;
+        Some(problem.at("hooks", &file.at(&position(script, &["hooks", name]))))
+    })
 }
 
 /// The fault of a script that did not load. `file` is the script as a whole.

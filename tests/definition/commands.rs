@@ -14,7 +14,7 @@ fn parse(finished: Finished) -> Value {
 fn starters_are_valid_and_work_on_a_task() {
     let sandbox = Sandbox::with_lifecycle("enterprise");
     sandbox.task("a", "Status: DRAFTED");
-    for (kind, flags) in [("script", "--yaml"), ("plain", "--yaml")] {
+    for (kind, flags) in [("script", ""), ("plain", "--yaml")] {
         sandbox.ase(&format!("agent init {kind} {flags}")).success().says(&format!("wrote .ase/agents/{kind}."));
         sandbox.ase(&format!("agent {kind} start -f -o --tool-command cat --params focus=typos")).success();
         assert!(sandbox.task_text("a").contains("\"Work on a\", for typos"), "{}", sandbox.task_text("a"));

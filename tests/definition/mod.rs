@@ -6,6 +6,7 @@ mod editors;
 mod kinds;
 mod layers;
 mod refusals;
+mod scripts;
 
 use std::path::Path;
 

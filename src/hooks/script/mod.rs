@@ -41,6 +41,8 @@ pub(crate) struct LoadedScript {
     /// The definition object, less `hooks`.
     pub(crate) options: Value,
     pub(crate) hooks: Arc<dyn Hooks>,
+    /// The keys of `hooks`, with those that name no hook.
+    pub(crate) hook_names: Vec<String>,
     source: Arc<Source>,
 }
 
@@ -99,14 +101,9 @@ impl ScriptHost {
             Loaded::Definition { options, hooks } => (options, hooks),
             Loaded::Refused { fault, key } => return Err(refuse(fault, source.locate(&key))),
         };
-        let defined = names.iter().map(|name| {
-            Hook::ALL.iter().copied().find(|hook| hook.name() == name).ok_or_else(|| {
-                let known = Hook::ALL.iter().map(|hook| hook.name()).collect::<Vec<_>>().join(", ");
-                refuse(format!("unknown hook {name:?} (expected one of: {known})"), source.locate(&["hooks", name]))
-            })
-        });
-        let hooks = ScriptHooks::new(bridge, self.scopes.clone(), source.clone(), defined.collect::<Result<_, _>>()?);
-        Ok(LoadedScript { options, hooks: Arc::new(hooks), source })
+        let defined = Hook::ALL.iter().copied().filter(|hook| names.iter().any(|name| name == hook.name()));
+        let hooks = ScriptHooks::new(bridge, self.scopes.clone(), source.clone(), defined.collect());
+        Ok(LoadedScript { options, hooks: Arc::new(hooks), hook_names: names, source })
     }
 
     /// The files that were loaded or tried, imports included.
