@@ -7,7 +7,13 @@ use std::sync::Arc;
 
 /// A set of environment variables, cheap to clone. Child processes get exactly these.
 #[derive(Clone, Default)]
-pub struct Environment(Arc<BTreeMap<OsString, OsString>>);
+pub struct Environment {
+    variables: Arc<Variables>,
+    /// The variables that the process had at first, if later changes to them are to count.
+    origin: Option<Arc<Variables>>,
+}
+
+type Variables = BTreeMap<OsString, OsString>;
 
 impl Environment {
     /// The variables of this process, as they are now.
@@ -15,26 +21,49 @@ impl Environment {
         std::env::vars_os().collect()
     }
 
+    /// The variables of this process. Child processes also get what a script has since done to `process.env`, as
+    /// they do under Node.js, except for variables that were replaced or removed here.
+    pub fn following_process() -> Self {
+        let Self { variables, .. } = Self::of_process();
+        Self { origin: Some(variables.clone()), variables }
+    }
+
+    /// The variables for a child process that starts now.
+    pub(crate) fn current(&self) -> Self {
+        let mut current = Self { variables: self.variables.clone(), origin: None };
+        let Some(origin) = &self.origin else { return current };
+        let now: Variables = std::env::vars_os().collect();
+        let changed = now.keys().chain(origin.keys()).filter(|name| now.get(*name) != origin.get(*name));
+        for name in changed.filter(|name| self.variables.get(*name) == origin.get(*name)) {
+            let variables = Arc::make_mut(&mut current.variables);
+            match now.get(name) {
+                Some(value) => variables.insert(name.clone(), value.clone()),
+                None => variables.remove(name),
+            };
+        }
+        current
+    }
+
     /// The value of a variable. An empty one counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+        self.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
 
     /// These variables, with one added or replaced.
     pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
+        Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
         self
     }
 
     /// These variables, less one.
     pub fn without(mut self, name: &str) -> Self {
-        Arc::make_mut(&mut self.0).remove(OsStr::new(name));
+        Arc::make_mut(&mut self.variables).remove(OsStr::new(name));
         self
     }
 
     /// All names and values.
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
-        self.0.iter()
+        self.variables.iter()
     }
 
     /// Looks a program up as a shell in `dir` would.
@@ -45,13 +74,14 @@ impl Environment {
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
-        Self(Arc::new(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { variables: Arc::new(variables.collect()), origin: None }
     }
 }
 
 /// Shows the names only, because values are often secrets.
 impl std::fmt::Debug for Environment {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_set().entries(self.0.keys()).finish()
+        formatter.debug_set().entries(self.variables.keys()).finish()
     }
 }

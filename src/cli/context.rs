@@ -27,7 +27,7 @@ pub(super) struct Context {
 impl Context {
     pub(super) fn new(arguments: Vec<OsString>, inherited: Inherited) -> Result<Self> {
         let dir = std::env::current_dir().context("cannot find the current directory")?;
-        let (environment, log_level) = (Environment::of_process(), LogLevel::default());
+        let (environment, log_level) = (Environment::following_process(), LogLevel::default());
         Ok(Self { arguments, environment, dir, log_level, inherited, places: OnceCell::new() })
     }
 

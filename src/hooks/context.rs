@@ -185,7 +185,7 @@ impl Context {
 
     /// Runs a program without a shell, until it ends, the limit passes or the signal is cancelled.
     pub async fn exec(&self, program: &str, args: &[String], options: ExecOptions) -> ExecResult {
-        let mut environment = self.options.environment.clone().with("GIT_TERMINAL_PROMPT", "0");
+        let mut environment = self.options.environment.current().with("GIT_TERMINAL_PROMPT", "0");
         for (name, value) in options.env {
             environment = match value {
                 Some(value) => environment.with(name, value),

@@ -73,7 +73,7 @@ impl Process {
         Self {
             words: vec![program.into()],
             dir: dir.to_owned(),
-            environment: environment.clone(),
+            environment: environment.current(),
             input: None,
             limit: Duration::MAX,
             cancel: CancellationToken::new(),
