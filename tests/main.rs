@@ -5,6 +5,7 @@ mod command_line;
 mod definition;
 mod engine;
 mod fleet;
+mod scripts;
 mod support;
 mod tool;
 mod workdir;

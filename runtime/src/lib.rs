@@ -73,6 +73,8 @@
 //! An [`Error`] keeps its structure. [`Error::location`] is the file, line and column in the user's own source, and
 //! [`Error::report`] shows it with an excerpt.
 
+#![warn(missing_docs)]
+
 mod builder;
 mod error;
 mod host;

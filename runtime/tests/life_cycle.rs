@@ -16,3 +16,11 @@ async fn a_dropped_runtime_lets_go_of_everything_though_its_script_is_busy() {
         until(|| Arc::strong_count(&witness) == 1).await;
     }
 }
+
+#[path = "../examples/pricing.rs"]
+mod pricing;
+
+#[test]
+fn the_example_runs() {
+    pricing::main().unwrap();
+}
