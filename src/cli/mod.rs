@@ -9,6 +9,7 @@ mod logging;
 mod mount;
 mod output;
 mod signals;
+mod task;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -25,6 +26,7 @@ use crate::definition::DefinitionError;
 /// The commands beside `agent`.
 const COMMANDS: &[Mount] = &[
     // One line for each, in the order of the help.
+    Mount::of::<task::TaskCommand>("task", "Manage tasks"),
     Mount::of::<generate::Completions>("completions", "Print the completion script for a shell"),
     Mount::of::<generate::ManualPages>("manpages", "Write the manual pages into a folder"),
 ];

@@ -1,25 +1,39 @@
 //! Sets one key in the project's configuration file, and leaves the rest of the text, comments too, as it is.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::layers::read_file;
 use super::{Project, ProjectError};
 use crate::files::{Access, DirectoryLock, write_atomically};
 use crate::yaml::{self, Node};
 
+/// A new text of the configuration file, which no one else edits until this is saved or dropped.
+pub(crate) struct ConfigEdit {
+    file: PathBuf,
+    lock: DirectoryLock,
+    text: String,
+}
+
 impl Project {
-    /// Gives a dotted key a value in the project's file. With `is_trial`, it only finds out whether it could.
-    pub(crate) fn configure(&self, key: &str, value: &str, is_trial: bool) -> Result<(), ProjectError> {
+    /// Prepares to give a dotted key a value in the project's file.
+    pub(crate) fn edit_config(&self, key: &str, value: &str) -> Result<ConfigEdit, ProjectError> {
         let file = self.config_file.canonicalize().unwrap_or_else(|_| self.config_file.clone());
-        let failure = |error| ProjectError(format!("cannot write {}: {error}", file.display()));
-        let lock = DirectoryLock::acquire(&file).map_err(failure)?;
-        let old = read_file(&file)?.unwrap_or_default();
-        let new = with_value(&file, &old, key, value)?;
-        if is_trial || new == old {
-            return Ok(());
-        }
-        lock.verify().and_then(|()| write_atomically(&file, new.as_bytes(), Access::Usual)).map_err(failure)
+        let lock = DirectoryLock::acquire(&file).map_err(|error| unwritable(&file, &error))?;
+        let text = with_value(&file, &read_file(&file)?.unwrap_or_default(), key, value)?;
+        Ok(ConfigEdit { file, lock, text })
     }
+}
+
+impl ConfigEdit {
+    pub(crate) fn save(self) -> Result<(), ProjectError> {
+        let written =
+            self.lock.verify().and_then(|()| write_atomically(&self.file, self.text.as_bytes(), Access::Usual));
+        written.map_err(|error| unwritable(&self.file, &error))
+    }
+}
+
+fn unwritable(file: &Path, error: &std::io::Error) -> ProjectError {
+    ProjectError(format!("cannot write {}: {error}", file.display()))
 }
 
 fn with_value(file: &Path, text: &str, key: &str, value: &str) -> Result<String, ProjectError> {

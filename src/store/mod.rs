@@ -2,6 +2,7 @@
 
 mod catalog;
 mod changes;
+mod copy;
 mod lease;
 mod local;
 mod managed;
@@ -17,6 +18,7 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 pub(crate) use catalog::{Catalog, Index};
 pub(crate) use changes::{Announcer, Inbox};
+pub use copy::copy;
 pub use lease::{Claim, Leases};
 pub use local::{LocalProjects, LocalStore};
 pub(crate) use managed::check_project_id;

@@ -80,7 +80,12 @@ impl Directory {
         let prepare = |rewrite| self.prepare(rewrite, lifecycle);
         let drafts = revision.rewrites.iter().map(prepare).collect::<Result<Vec<_>, _>>()?;
         lock.verify().map_err(failed("lock", &self.path))?;
-        self.register(file.as_ref(), &revision.registration)?;
+        // Numbers are reserved before their tasks go. A new model is registered only after the tasks follow it, so
+        // that a switch that was cut short is completed by running it again.
+        let is_switch = revision.registration.lifecycle != lifecycle;
+        if !is_switch {
+            self.register(file.as_ref(), &revision.registration)?;
+        }
         let mut dirs = BTreeSet::from([self.path.clone()]);
         for (rewrite, draft) in revision.rewrites.iter().zip(drafts) {
             let path = self.task_path(&rewrite.from);
@@ -93,7 +98,10 @@ impl Directory {
         for id in &revision.removals {
             remove(&lock, &self.task_path(id))?;
         }
-        dirs.iter().try_for_each(|dir| sync_directory(dir).map_err(failed("write", dir)))?;
+        dirs.iter().try_for_each(|dir| existing(sync_directory(dir)).map(drop).map_err(failed("write", dir)))?;
+        if is_switch {
+            self.register(file.as_ref(), &revision.registration)?;
+        }
         Ok(result)
     }
 
