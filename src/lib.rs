@@ -21,6 +21,8 @@ mod setting;
 pub mod store;
 pub mod task;
 mod text;
+#[cfg(any(feature = "net", feature = "postgres"))]
+mod tls;
 pub mod tool;
 pub mod workdir;
 mod yaml;

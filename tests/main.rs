@@ -6,6 +6,7 @@ mod definition;
 mod engine;
 mod fleet;
 mod scripts;
+mod store;
 mod support;
 mod tool;
 mod workdir;

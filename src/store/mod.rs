@@ -8,6 +8,8 @@ mod local;
 mod managed;
 mod memory;
 mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod revision;
 mod rules;
 
@@ -25,6 +27,8 @@ pub(crate) use managed::check_project_id;
 pub use managed::{ManagedStore, Projects, Purge, Register, Registered, Registration, Settings};
 pub use memory::MemoryStore;
 pub use open::{OpenOptions, open};
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresProjects;
 pub use rules::{Admitted, MAX_TASK_BYTES, admit};
 
 use crate::task::{Lifecycle, Summary, Task, TaskId};

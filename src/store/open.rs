@@ -30,9 +30,13 @@ pub struct OpenOptions {
 /// Opens `ase:<path>`, `ase://…`, `ases://…` or `postgres://…`.
 pub async fn open(url: &Setting<String>, options: &OpenOptions) -> Result<Arc<dyn ManagedStore>, StoreError> {
     let (scheme, rest) = url.value.split_once(':').unwrap_or_default();
-    match scheme.split('+').next().unwrap_or_default() {
+    match scheme {
         "ase" if !rest.starts_with("//") && !rest.is_empty() => open_local(url, Path::new(rest), options),
-        "github" | "gitlab" | "gitea" => Err(refusal(
+        #[cfg(feature = "postgres")]
+        "postgres" | "postgresql" => super::postgres::open(url, options).await,
+        #[cfg(not(feature = "postgres"))]
+        "postgres" | "postgresql" => Err(refusal(url, "this program was built without the feature \"postgres\"")),
+        _ if matches!(scheme.split('+').next(), Some("github" | "gitlab" | "gitea")) => Err(refusal(
             url,
             "issue trackers are not supported as task stores; run the task store server of @rse/ase in front of the \
              tracker, and use its ase:// URL",

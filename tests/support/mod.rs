@@ -1,6 +1,8 @@
 //! A sealed project in which tests run the real binary: its own `HOME` and `PATH`, and nothing else inherited.
 
 pub mod daemons;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 
 use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, symlink};
