@@ -10,7 +10,7 @@ use crate::text::shorten;
 
 /// Why a definition was refused: all its faults, not just the first.
 #[derive(Clone, Debug, thiserror::Error)]
-pub struct DefinitionError(pub(super) Vec<Fault>);
+pub struct DefinitionError(pub(crate) Vec<Fault>);
 
 /// One thing that is wrong.
 #[derive(Clone, Debug, Serialize)]

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::{Followup, ModelChoice, PromptTemplate, Resolved};
+use super::structured::Places;
+use super::{Fault, Followup, ModelChoice, PromptTemplate, Resolved};
 use crate::hooks::{AgentInfo, ContextOptions, HookSet, TagValue};
 use crate::task::request::{RequestName, Stage};
 use crate::task::{AttachmentSpec, Lifecycle, State};
-use crate::tool::{SkillSpec, SubagentDefinition};
+use crate::tool::{Finding, SkillSpec, SubagentDefinition};
 use crate::workdir::WorkdirKind;
 
 /// All that decides what an agent does, with defaults filled in and every rule checked.
@@ -51,6 +52,7 @@ pub struct Definition {
     pub(crate) files: Vec<PathBuf>,
     pub(super) resolved: Vec<Resolved>,
     pub(super) warnings: Vec<String>,
+    pub(super) places: Places,
 }
 
 /// How tasks are selected, claimed and settled.
@@ -229,6 +231,11 @@ impl Definition {
     /// What it says that has no effect. Its author should be told.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Places what [`tool::open`](crate::tool::open) has found in its sub-agents and skills in their files.
+    pub fn locate(&self, findings: Vec<Finding>) -> Vec<Fault> {
+        findings.into_iter().map(|finding| self.places.locate(finding)).collect()
     }
 }
 

@@ -36,10 +36,10 @@ impl Resolved {
             add("params", name, given.text.as_str().into(), given.origin.clone());
         }
         for subagent in &layer.subagents {
-            add("agents", &subagent.value.name, true.into(), subagent.origin_of(&[]));
+            add("agents", &subagent.value.name, true.into(), subagent.place.origin_of(&[]));
         }
         for skill in &layer.skills {
-            add("skills", &skill.value.name, true.into(), skill.origin_of(&[]));
+            add("skills", &skill.value.name, true.into(), skill.place.origin_of(&[]));
         }
         for (hook, origin) in Hook::ALL.iter().filter_map(|hook| layer.hook_origins.get_key_value(hook)) {
             add("hooks", hook.name(), true.into(), origin.clone());

@@ -1,24 +1,49 @@
 //! Sub-agents and skills: reads their serde types from a located tree, so that each fault keeps its place.
 
+use std::sync::Arc;
+
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::fault::Problem;
 use super::{Fault, Origin};
+use crate::tool::Finding;
 use crate::yaml::{Entry, Node, Position, Value};
 
-/// A value with the tree that it was read from.
+/// A value, and where it was written.
 pub(super) struct Located<T> {
     pub(super) value: T,
+    pub(super) place: Arc<Place>,
+}
+
+/// The tree that a value was read from.
+#[derive(Debug)]
+pub(super) struct Place {
     node: Node,
     file: Origin,
+}
+
+/// Where each of a definition's sub-agents and skills was written.
+#[derive(Clone, Debug)]
+pub(super) struct Places {
+    pub(super) subagents: Vec<Arc<Place>>,
+    pub(super) skills: Vec<Arc<Place>>,
+}
+
+impl Places {
+    pub(super) fn locate(&self, Finding { path, message }: Finding) -> Fault {
+        let is_subagent = path.first().is_some_and(|key| key == "agents");
+        let (key, places) = if is_subagent { ("agents", &self.subagents) } else { ("skills", &self.skills) };
+        let place = path.get(1).and_then(|index| places.get(index.parse::<usize>().ok()?));
+        Problem::new(message).at(key, &place.map(|place| place.origin_of(&path[2..])).unwrap_or_default())
+    }
 }
 
 impl<T: DeserializeOwned> Located<T> {
     /// Reads one item of the list `key` of a file.
     pub(super) fn read(key: &str, node: &Node, file: &Origin) -> Result<Self, Box<Fault>> {
         match T::deserialize(Tree(node)) {
-            Ok(value) => Ok(Self { value, node: node.clone(), file: file.clone() }),
+            Ok(value) => Ok(Self { value, place: Arc::new(Place { node: node.clone(), file: file.clone() }) }),
             Err(error) => {
                 Err(error.problem.at(key, &file.at(error.position.as_ref().unwrap_or(&node.position))).into())
             }
@@ -26,7 +51,7 @@ impl<T: DeserializeOwned> Located<T> {
     }
 }
 
-impl<T> Located<T> {
+impl Place {
     /// The place of the field that these keys and list positions lead to, or as near to it as they get.
     pub(super) fn origin_of(&self, path: &[String]) -> Origin {
         let mut node = &self.node;

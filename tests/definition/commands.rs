@@ -143,3 +143,14 @@ fn check_and_start_report_all_faults() {
     let report = parse(sandbox.ase("agent qualifier check --json").failure());
     assert!(report["faults"][0]["message"].as_str().unwrap().contains("solo"), "{report}");
 }
+
+#[test]
+fn check_places_what_the_chosen_tool_cannot_do() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".ase/agents/base.yaml", "definition: builtin:editor\nagents:\n  - name: reader\n    maxTurns: 3\n");
+    sandbox.write(".ase/agents/a.yaml", "definition: base.yaml\nagents:\n  - name: thinker\n    memory: user\n");
+    sandbox.ase("agent a check --tool claude").success();
+    sandbox.ase("agent a check --tool codex").failure().says(".ase/agents/base.yaml:4:15").says("codex cannot enforce");
+    sandbox.write(".ase/agents/base.yaml", "definition: builtin:editor");
+    sandbox.ase("agent a check --tool codex").success().says(".ase/agents/a.yaml:4:13");
+}

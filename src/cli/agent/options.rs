@@ -16,7 +16,7 @@ use crate::engine::{AgentOptions, Reload};
 use crate::hooks::ScriptLimits;
 use crate::process::daemon;
 use crate::project::Project;
-use crate::tool::{self, Budget, Tool, ToolChoice, ToolOptions};
+use crate::tool::{self, Budget, Tool, ToolChoice, ToolError, ToolOptions};
 use crate::workdir::Checkout;
 
 /// How long the start of an agent that clones a repository may take.
@@ -168,15 +168,20 @@ impl StartOptions {
         let choice = self.tool_choice()?;
         let definition = self.definition().await?;
         refuse_unreachable_store(&definition, &project.config().store_url.value)?;
-        let (tool, findings) = tool::open(ToolOptions {
+        let opened = tool::open(ToolOptions {
             choice,
             budget: self.flags.budget.unwrap_or_default(),
             subagents: definition.subagents().to_vec(),
             skills: definition.skills().to_vec(),
             environment: definition.workdir().environment(self.environment.clone()),
             must_exist: purpose == Purpose::Run,
-        })?;
-        let warnings = definition.warnings().iter().cloned().chain(findings.iter().map(ToString::to_string)).collect();
+        });
+        let (tool, findings) = match opened {
+            Err(ToolError::Refused(findings)) => return Err(DefinitionError(definition.locate(findings)).into()),
+            opened => opened?,
+        };
+        let mut warnings = definition.warnings().to_vec();
+        warnings.extend(definition.locate(findings).iter().map(ToString::to_string));
         Ok((definition, tool, warnings))
     }
 

@@ -6,16 +6,18 @@ mod states;
 mod work;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::fault::{MAX_FAULTS, Problem};
 use super::layer::{Given, Layer, Settings};
 use super::options::{Key, Scope, TYPES};
+use super::structured::{Located, Place, Places};
 use super::{ByResult, Definition, DefinitionError, Fault, ModelChoice, Origin, Resolved, is_assignee, params};
 use crate::hooks::{AgentInfo, Hook, HookSet};
 use crate::text::collapse;
-use crate::tool::{self, Finding};
+use crate::tool;
 use crate::workdir::WorkdirKind;
 
 /// Who the agent is, as far as that does not follow from options.
@@ -78,7 +80,11 @@ impl Checker<'_> {
         let title = self.one(Key::Title, |text| brief(text, 80)).unwrap_or_default();
         let description = self.one(Key::Description, |text| brief(text, 600)).unwrap_or_default();
         let model = self.one(Key::Model, |text| ModelChoice::parse(text.trim())).unwrap_or_default();
-        let (subagents, skills, warnings) = self.subagents_and_skills();
+        let ((subagents, subagent_places), (skills, skill_places)) =
+            (split(&self.layer.subagents), split(&self.layer.skills));
+        let places = Places { subagents: subagent_places, skills: skill_places };
+        let findings = tool::check(&subagents, &skills);
+        self.faults.extend(findings.faults.into_iter().map(|finding| places.locate(finding)));
         // Nearly every other rule depends on the type.
         self.manner = self.manner()?;
         self.refuse_misplaced_options();
@@ -143,7 +149,8 @@ impl Checker<'_> {
             hooks,
             files: std::mem::take(&mut self.files),
             resolved: Resolved::all(&self.settings, given_params, self.layer),
-            warnings,
+            warnings: findings.warnings.into_iter().map(|finding| places.locate(finding).to_string()).collect(),
+            places,
         })
     }
 
@@ -190,24 +197,6 @@ impl Checker<'_> {
         Some(kind)
     }
 
-    /// The two lists, and the warnings about them.
-    fn subagents_and_skills(&mut self) -> (Vec<tool::SubagentDefinition>, Vec<tool::SkillSpec>, Vec<String>) {
-        let layer = self.layer;
-        let subagents: Vec<_> = layer.subagents.iter().map(|item| item.value.clone()).collect();
-        let skills: Vec<_> = layer.skills.iter().map(|item| item.value.clone()).collect();
-        let place = |Finding { path, message }| {
-            let index = path.get(1).and_then(|index: &String| index.parse().ok()).unwrap_or(usize::MAX);
-            let (key, origin) = match path.first().is_some_and(|key| key == "agents") {
-                true => ("agents", layer.subagents.get(index).map(|item| item.origin_of(&path[2..]))),
-                false => ("skills", layer.skills.get(index).map(|item| item.origin_of(&path[2..]))),
-            };
-            Problem::new(message).at(key, &origin.unwrap_or_default())
-        };
-        let findings = tool::check(&subagents, &skills);
-        self.faults.extend(findings.faults.into_iter().map(place));
-        (subagents, skills, findings.warnings.into_iter().map(|finding| place(finding).to_string()).collect())
-    }
-
     fn one<T>(&mut self, key: Key, parse: impl Fn(&str) -> Result<T, Problem>) -> Option<T> {
         self.many(key, parse).pop()
     }
@@ -251,6 +240,10 @@ impl Manner {
             _ => None,
         }
     }
+}
+
+fn split<T: Clone>(items: &[Located<T>]) -> (Vec<T>, Vec<Arc<Place>>) {
+    items.iter().map(|item| (item.value.clone(), item.place.clone())).unzip()
 }
 
 fn brief(text: &str, limit: usize) -> Result<String, Problem> {
