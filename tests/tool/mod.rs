@@ -1,6 +1,7 @@
 //! The tools, driven through the library with scripted programs in the place of the real ones.
 
 mod commands;
+mod jobs;
 mod streams;
 mod subagents;
 
