@@ -10,6 +10,7 @@ import { Project, eventually } from "./project.mjs";
 const APPROVED = "CLOSED|ase-agent-judge:approve";
 const FAILED = "SHELVED|ase-agent-judge:failed";
 
+const CHECKER = { name: "checker", systemPrompt: "CHECKER_PROMPT" };
 const STYLE = {
   name: "style",
   description: "STYLE_DESCRIPTION --- in short",
@@ -96,7 +97,7 @@ for (const [tool, { model, otherModel, others, limits, toolsLeft, delegate, load
   });
 
   test(`${tool}: the sub-agent arrives with its prompt, skill and limits`, async (check) => {
-    const checker = { name: "checker", whenToUse: "LONG_TEXT", whenToUseLean: "LEAN_TEXT", systemPrompt: "CHECKER_PROMPT" };
+    const checker = { ...CHECKER, whenToUse: "LONG_TEXT", whenToUseLean: "LEAN_TEXT" };
     const project = await Project.create(check, { agents: [{ ...checker, ...limits, skills: [STYLE] }] }, [
       { when: "CHECKER_PROMPT", text: "**REVIEW VERDICT**: **REJECT**" },
       { unless: "CHECKER_PROMPT", tool: delegate },
@@ -115,7 +116,7 @@ for (const [tool, { model, otherModel, others, limits, toolsLeft, delegate, load
   });
 
   test(`${tool}: a sub-agent has its own model and thinking level`, async (check) => {
-    const checker = { name: "checker", systemPrompt: "CHECKER_PROMPT", model: otherModel, thinking: "low", ...others };
+    const checker = { ...CHECKER, model: otherModel, thinking: "low", ...others };
     const project = await Project.create(check, { agents: [checker] }, [{ tool: delegate }, WAIT_AND_APPROVE]);
     const log = project.work(tool, "--model", model);
     const child = project.requests().find(({ text }) => text.includes("CHECKER_PROMPT"));
@@ -132,7 +133,8 @@ for (const [tool, { model, otherModel, others, limits, toolsLeft, delegate, load
   });
 
   test(`${tool}: the prompt names an inline skill`, async (check) => {
-    const project = await Project.create(check, { skills: [STYLE], prompt: { skill: "style", args: "TASK_TEXT {id}" } });
+    const prompt = { skill: "style", args: "TASK_TEXT {id}" };
+    const project = await Project.create(check, { skills: [STYLE], prompt });
     const log = project.work(tool);
     assertCarries(project.requests()[0], STYLE_START, "with these arguments: TASK_TEXT T1");
     assert.equal(project.state(), APPROVED, log);
@@ -140,7 +142,7 @@ for (const [tool, { model, otherModel, others, limits, toolsLeft, delegate, load
 
   test(`${tool}: the model is chosen, and follow-ups resume or start afresh`, async (check) => {
     const followup = [{ text: "SECOND_PROMPT", session: "resume" }, { text: "THIRD_PROMPT" }];
-    const project = await Project.create(check, { model, followup, skills: [STYLE], agents: [{ name: "checker" }] });
+    const project = await Project.create(check, { model, followup, skills: [STYLE], agents: [CHECKER] });
     const log = project.work(tool);
     const [first, second, third] = project.requests();
     assert(first.body.model.startsWith(model), first.body.model);

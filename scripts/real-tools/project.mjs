@@ -14,6 +14,7 @@ assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "the CLIs must have n
 
 /** Only keeps a broken check from hanging. */
 const PATIENCE_MS = 180_000;
+const MOCK_MODEL = join(import.meta.dirname, "mock-model.mjs");
 const TASK_FILE = "project/.ase/task/TASK-T1.md";
 const TASK = "---\nType: text/vnd.ase.task\nId: T1\nStatus: OPEN\n---\n\n#   TASK: Review the change\n\nThe plan.\n";
 const REVIEWER = {
@@ -43,7 +44,7 @@ export class Project {
     project.write("requests.jsonl", "");
     fs.mkdirSync(join(project.base, "tmp"));
 
-    const args = [join(import.meta.dirname, "mock-model.mjs"), "--port=0", "--script=steps.json", "--log=requests.jsonl"];
+    const args = [MOCK_MODEL, "--port=0", "--script=steps.json", "--log=requests.jsonl"];
     const mock = spawn(process.execPath, args, { cwd: project.base, stdio: ["ignore", "pipe", "inherit"] });
     check.after(() => {
       mock.kill();
@@ -63,8 +64,10 @@ export class Project {
       "check_for_update_on_startup = false",
       "analytics.enabled = false",
       "feedback.enabled = false",
+      // Its sandbox leaves empty folders in each writable root when it is stopped.
+      "sandbox_workspace_write.exclude_slash_tmp = true",
       "features = { plugins = false, apps = false }",
-      `model_providers.mock = { name = "mock", base_url = "${url}/v1", env_key = "MOCK_API_KEY", wire_api = "responses" }`,
+      `[model_providers.mock]\nname = "mock"\nbase_url = "${url}/v1"\nenv_key = "MOCK_API_KEY"\nwire_api = "responses"`,
     ];
     this.write("home/.codex/config.toml", codexSettings.join("\n"));
     this.environment = {
@@ -91,8 +94,9 @@ export class Project {
    * @param {string[]} args
    */
   agent(...args) {
-    const options = { cwd: this.root, env: this.environment, timeout: PATIENCE_MS };
-    const { status, stdout, stderr } = spawnSync(ASE_BINARY, ["agent", "judge", ...args], { ...options, encoding: "utf8" });
+    /** @type {import("node:child_process").SpawnSyncOptionsWithStringEncoding} */
+    const options = { cwd: this.root, env: this.environment, timeout: PATIENCE_MS, encoding: "utf8" };
+    const { status, stdout, stderr } = spawnSync(ASE_BINARY, ["agent", "judge", ...args], options);
     if (process.env.ASE_SHOW_LOGS) console.log(stdout + stderr);
     assert.equal(status, 0, stdout + stderr);
     return stdout + stderr;

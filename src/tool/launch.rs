@@ -52,7 +52,7 @@ impl<'a> Launch<'a> {
                 launch.add_words("exec");
                 launch.add_common(invocation, pack);
                 // A project needs no Git, but codex refuses to work outside a repository unless told so.
-                if !invocation.dir.ancestors().any(|dir| dir.join(".git").exists()) {
+                if !invocation.dir.ancestors().any(is_repository) {
                     launch.add_words("--skip-git-repo-check");
                 }
                 launch.add_words("--json --approve-for-me --color never");
@@ -134,6 +134,11 @@ impl<'a> Launch<'a> {
 /// Copilot's credits are cents, rounded up. As a float, 0.55 × 100 is a hair above 55, which must not count.
 pub(super) fn credits(usd: f64) -> u64 {
     ((usd * 1e8).round() / 1e6).ceil() as u64
+}
+
+/// An empty `.git` does not count: codex's sandbox leaves one in `/tmp` when it is stopped.
+fn is_repository(dir: &Path) -> bool {
+    dir.join(".git/HEAD").exists() || dir.join(".git").is_file()
 }
 
 fn further_dirs<'a>(invocation: &Invocation<'a>) -> IndexSet<&'a OsStr> {

@@ -20,7 +20,7 @@ pub struct ToolOptions {
     pub subagents: Vec<SubagentDefinition>,
     /// The definition's `skills`.
     pub skills: Vec<SkillSpec>,
-    /// The program's variables. Its `PATH` finds the program, and its `TMPDIR` takes the files of sub-agents and skills.
+    /// The program's variables. `PATH` finds it, and `TMPDIR` takes the files of sub-agents and skills.
     pub environment: Environment,
     /// Whether a missing program is an error. A dry run needs none.
     pub must_exist: bool,

@@ -4,8 +4,8 @@ use ase_host::tool::Budget;
 
 use super::*;
 
-const CLAUDE: &str = "-p --output-format stream-json --verbose --disallowedTools AskUserQuestion --permission-mode auto \
-                      --permission-prompts none";
+const CLAUDE: &str = "-p --output-format stream-json --verbose --disallowedTools AskUserQuestion \
+                      --permission-mode auto --permission-prompts none";
 const COPILOT: &str = "--allow-all-tools --no-ask-user --no-color --output-format json";
 const CODEX: &str = "--json --approve-for-me --color never";
 
@@ -60,7 +60,7 @@ fn a_command_does_not_see_the_values_of_an_outer_job() {
 #[test]
 fn codex_works_in_a_project_without_git() {
     let rig = Rig::new();
-    rig.sandbox.sh("rm -r .git");
+    rig.sandbox.sh("rm .git/HEAD");
     rig.run(&*rig.open("codex"), &text("Go."));
     assert_eq!(rig.args(), format!("exec --skip-git-repo-check {CODEX} -"));
 }

@@ -16,7 +16,8 @@ use crate::support::Sandbox;
 /// Records what it was given, with a copy of the private directory, and then runs `../script` if there is one.
 const RECORDER: &str = r#"
 printf '%s\n' "$@" > ../args; cat > ../prompt; env > ../env
-rm -rf ../pack; for dir in "$TMPDIR"/ase-job-*; do [ -d "$dir" ] && cp -R "$dir" ../pack && ls -ld "$dir" > ../mode; done
+rm -rf ../pack
+for dir in "$TMPDIR"/ase-job-*; do [ -d "$dir" ] && cp -R "$dir" ../pack && ls -ld "$dir" > ../mode; done
 [ ! -f ../script ] || . ../script"#;
 
 /// A Git project in which all tools are the recorder.

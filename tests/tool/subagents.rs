@@ -139,20 +139,26 @@ fn claude_gets_each_field() {
             "isolation": "worktree", "memory": { "scope": "user" }, "observer": "bare", "observerMessage": "Look.",
         },
         { "name": "bare", "allowTools": ["*"], "maxTurns": -1, "observer": "full", "observerMessage": " " },
-        { "name": "watched", "systemPrompt": "Work.", "denyTools": ["*"], "observer": "bare", "observerMessage": "Look." },
+        {
+            "name": "watched", "systemPrompt": "Work.", "denyTools": ["*"],
+            "observer": "bare", "observerMessage": "Look.",
+        },
     ]);
     rig.hand_over("claude", agents, json!([]), &text("Go."));
     assert!(rig.args().starts_with("--agents PACK/agents.json --plugin-dir PACK "));
     assert!(rig.args().contains(" --allowedTools Skill(run:style) -p "));
     let expected = json!({
         "full": {
-            "description": "Short.", "prompt": "Check.\n\nYou cannot save memories: nothing that you note outlasts this run.",
+            "description": "Short.",
+            "prompt": "Check.\n\nYou cannot save memories: nothing that you note outlasts this run.",
             "tools": ["Read", "Agent"], "disallowedTools": ["Task", "WebFetch", "Agent", "Write", "Edit"],
             "skills": ["run:style"], "model": "big", "effort": "low", "maxTurns": 2, "memory": "user",
             "background": true, "isolation": "worktree",
         },
         "bare": { "description": "bare", "prompt": "Carry out the task that you are given, and report the result." },
-        "watched": { "description": "watched", "prompt": "Work.", "tools": [], "observer": "bare", "observerMessage": "Look." },
+        "watched": {
+            "description": "watched", "prompt": "Work.", "tools": [], "observer": "bare", "observerMessage": "Look.",
+        },
     });
     assert_eq!(rig.recorded("pack/agents.json").parse::<Value>().unwrap(), expected);
 }

@@ -144,8 +144,8 @@ fn a_session_id_that_looks_like_an_option_is_not_reported() {
 /// JSON with the keys and words that the readers look for, in any arrangement.
 fn event() -> impl Strategy<Value = Value> {
     let words = |words: &'static str| prop::sample::select(Vec::from_iter(words.split(' '))).prop_map(String::from);
-    let types = "assistant user system result init text tool_use item.completed item.started turn.completed turn.failed \
-                 file_change assistant.message session.error tool.execution_start";
+    let types = "assistant user system result init text tool_use item.completed item.started turn.completed \
+                 turn.failed file_change assistant.message session.error tool.execution_start";
     let keys = "type subtype message content text name input item data usage modelUsage errors is_error changes \
                 permission_denials input_tokens cached_input_tokens duration_ms exitCode session_id";
     let leaf = prop_oneof![
@@ -167,7 +167,7 @@ fn event() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn any_stream_gives_clean_events_however_it_is_cut(
