@@ -1,9 +1,11 @@
 //! Working directories on real repositories: through the library, and in `agents` through the binary.
 
+mod agents;
 mod changeset;
 mod clone;
 mod holds;
 mod interruption;
+mod manual;
 mod read;
 mod snapshot;
 mod start;
