@@ -274,7 +274,14 @@ impl Dispatcher {
             match engine.claim(task).await? {
                 Some(claimed) => self.start(claimed, workdir),
                 // Someone else is ahead, and may have taken the next tasks too.
-                None => self.catch_up().await?,
+                None => {
+                    self.catch_up().await?;
+                    // The task has changed and is still to be had, as when the first of its requests was refused.
+                    if self.queue.get(id).is_some_and(|now| now != task) {
+                        self.comes_back = true;
+                        self.due_in(self.damping);
+                    }
+                }
             }
         }
         Ok(())

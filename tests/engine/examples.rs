@@ -98,18 +98,18 @@ fn the_manuals_workflow_agent_runs_in_the_background() {
 fn the_built_ins_that_need_no_git_run_end_to_end() {
     let sandbox = Sandbox::with_lifecycle("enterprise");
     let run =
-        |kind: &str, tool: &str| sandbox.ase(&format!("agent {kind} start -f -o --tool-command \"{tool}\"")).success();
+        |command: &str, tool: &str| sandbox.ase(&format!("agent {command} -f -o --tool-command \"{tool}\"")).success();
     for (kind, tool) in [("rebooter", "ase task status t: DRAFTED"), ("condenser", "true"), ("griller", "true")] {
         sandbox.task("t", &format!("Status: DRAFTED\nAssignee: {kind}"));
-        run(kind, tool).says("task processed successfully");
+        run(&format!("{kind} start"), tool).says("task processed successfully");
         assert_eq!(sandbox.state("t"), "DRAFTED||");
     }
     sandbox.task("t", "Status: PLANNED");
     let estimate =
         "sed 's/^Status:/Effort: S\\nStatus:/' .ase/task/TASK-t.md | ase task save t; echo status: effort estimated";
-    run("estimator", &format!("{NOTING}; {estimate}"));
+    run("estimator start", &format!("{NOTING}; {estimate}"));
     assert_eq!((sandbox.lines("ran").len(), sandbox.state("t")), (1, "PLANNED||".into()));
     assert!(sandbox.key("t", "Effort").starts_with("S "));
     sandbox.ase("task request t estimate").success();
-    run("estimator --mode request", estimate).says("task estimated successfully");
+    run("estimator start --mode request", estimate).says("task estimated successfully");
 }

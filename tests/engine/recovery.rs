@@ -15,7 +15,7 @@ fn planned() -> Sandbox {
 }
 
 fn run_files(sandbox: &Sandbox) -> String {
-    sandbox.sh("ls ~/.local/state/ase/agent-*/*/ ~/Library/*/ase/agent-*/*/ 2>/dev/null || true")
+    sandbox.sh("ls -d ~/.local/state/ase/agent-*/*/* ~/Library/*/ase/agent-*/*/* 2>/dev/null || true")
 }
 
 #[test]

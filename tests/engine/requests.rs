@@ -57,7 +57,7 @@ fn a_request_waits_for_work_in_progress() {
     sandbox.drain(NOTING, &options).says("waits for its tag \"ase-agent-other:active\" to be released");
     sandbox.ase("task status t: IMPLEMENTING").success();
     sandbox.drain(NOTING, &options).says("waits for its status \"IMPLEMENTING\" to change");
-    sandbox.ase("task status t: CANCELLED").success();
+    sandbox.sh("ase task load t | sed 's/ase-agent-other:active, //; s/IMPLEMENTING/CANCELLED/' | ase task save t");
     sandbox.drain(NOTING, &options);
     assert!(
         sandbox.task_text("t").contains("failed (task is finished, status \"CANCELLED\")") && !sandbox.exists("ran")
