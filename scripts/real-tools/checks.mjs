@@ -25,7 +25,7 @@ const WAIT_AND_APPROVE = { unless: "CHECKER_PROMPT", delay: 5000, text: "**REVIE
 const TOOLS = {
   claude: {
     // Auto mode lets no sub-agent start without a check on the model's server. This model has no auto mode.
-    model: "claude-sonnet-4.6",
+    model: "claude-haiku-4-5",
     otherModel: "claude-sonnet-5-6",
     others: { maxTurns: 3, memory: "user", background: true },
     limits: { allowTools: ["Read", "Bash", "Agent"], denyTools: ["Bash", "Agent"] },
