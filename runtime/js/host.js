@@ -43,6 +43,28 @@ export const host = {
     }
   },
 
+  /**
+   * Makes a stream of a child process whose events run in the async context of whoever started the child.
+   * @param {typeof import("node:net").Socket} Socket
+   * @param {object} options
+   */
+  childSocket(Socket, options) {
+    const context = core.getAsyncContext();
+    return Object.defineProperty(new Socket(options), "push", {
+      configurable: true,
+      writable: true,
+      value(...chunk) {
+        const outer = core.getAsyncContext();
+        core.setAsyncContext(context);
+        try {
+          return Socket.prototype.push.apply(this, chunk);
+        } finally {
+          core.setAsyncContext(outer);
+        }
+      },
+    });
+  },
+
   /** @param {string} what */
   requireOwnDirectory(what) {
     if (!natives.hasOwnDirectory()) {

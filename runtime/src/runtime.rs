@@ -57,7 +57,7 @@ impl Runtime {
 
     pub(crate) fn start(settings: Settings) -> Self {
         let settings = Arc::new(settings);
-        let isolate = Mutex::new(Isolate::start(settings.clone(), &[]));
+        let isolate = Mutex::new(Isolate::start(settings.clone(), &[], None));
         Self(Arc::new(Shared { settings, isolate, setup: Mutex::default() }))
     }
 
@@ -86,7 +86,7 @@ impl Runtime {
     fn isolate(&self) -> Arc<Isolate> {
         let mut isolate = self.0.isolate.lock();
         if isolate.is_over() {
-            *isolate = Isolate::start(self.0.settings.clone(), &self.0.setup.lock());
+            *isolate = Isolate::start(self.0.settings.clone(), &self.0.setup.lock(), Some(&isolate));
         }
         isolate.clone()
     }

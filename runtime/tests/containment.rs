@@ -69,6 +69,7 @@ async fn loops_in_later_turns_are_blamed_on_their_call() {
         "setTimeout(spin); setTimeout(spin); await sleep(1e6)",
         "setImmediate(spin); await sleep(1e6)",
         "process.nextTick(spin); await sleep(1e6)",
+        "child.spawn('echo').stdout.on('data', spin); await sleep(1e6)",
     ];
     check_fatal(&codes, ROOMY, is_timeout).await;
 }
@@ -99,6 +100,7 @@ async fn memory_is_bounded() {
         "const all = []; for (;;) all.push(new TextEncoder().encode('x'.repeat(1e6)))",
         "const all = []; for (;;) all.push(new SharedArrayBuffer(1e7))",
         "return new Uint8Array(4e9).fill(1).length",
+        "await sleep(1); 'x'.repeat(2e8).split('')",
     ];
     check_fatal(&codes, AMPLE, |error| matches!(error, Error::OutOfMemory { .. })).await;
 }
@@ -217,6 +219,24 @@ async fn a_failed_restart_is_reported_and_tried_again() {
     assert!(matches!(module.get::<u8>("n").await, Err(Error::Restart(_))));
     std::fs::write(&flag, "").unwrap();
     assert_eq!(module.get::<u8>("n").await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_restart_finds_its_port_free() {
+    let (project, module) = script(
+        "import { once } from 'node:events'; import http from 'node:http'
+         export async function listen(port: number) {
+             const server = http.createServer().listen(port, '127.0.0.1'); await once(server, 'listening')
+             console.log('listening')
+         }
+         export const exit = process.exit, n = 1",
+    )
+    .await;
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    module.call::<()>("listen", (port,)).repeat_on_restart().await.unwrap();
+    module.call::<()>("exit", ()).await.unwrap_err();
+    assert_eq!(module.get::<u8>("n").await.unwrap(), 1);
+    assert_eq!((project.count_printed("listening"), project.warnings.lock().unwrap().len()), (2, 1));
 }
 
 #[tokio::test]

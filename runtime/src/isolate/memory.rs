@@ -12,7 +12,7 @@ use ase_runtime_core::deno_core::{JsRuntime, v8};
 
 use super::thread::{self, Local};
 
-/// V8 aborts the process unless the allocation under way fits, and one array can take 1 GiB.
+/// The isolate can be torn down only if the allocation under way fits, and one array can take 1 GiB.
 const HEADROOM_TO_UNWIND: usize = 2 << 30;
 
 #[derive(Default)]
@@ -51,8 +51,8 @@ impl Gauge {
     /// Whether the script is over its limit even without its garbage. Costs nothing unless there is doubt.
     pub(super) fn is_exhausted(&self, isolate: &mut v8::Isolate) -> bool {
         if self.in_doubt.load(Relaxed) && !self.exhausted.load(Relaxed) {
-            isolate.memory_pressure_notification(v8::MemoryPressureLevel::Critical);
-            isolate.memory_pressure_notification(v8::MemoryPressureLevel::None);
+            // This collects twice at least. After one collection, another thread may still be freeing buffers.
+            isolate.low_memory_notification();
             let usage = isolate.get_heap_statistics();
             // V8's count leaves out shared buffers, and the allocator's those that ops made.
             let buffers = usage.external_memory().max(self.allocated.load(Relaxed));
@@ -88,10 +88,10 @@ unsafe extern "C" fn settle_doubt(isolate: v8::UnsafeRawIsolatePtr, _: *mut c_vo
     unsafe { thread::in_interrupt(isolate, |scope, local: &Local| local.enforce_memory_limit(scope)) }
 }
 
-unsafe extern "C" fn near_heap_limit(gauge: *mut c_void, limit: usize, _: usize) -> usize {
+unsafe extern "C" fn near_heap_limit(gauge: *mut c_void, _: usize, initial_limit: usize) -> usize {
     // SAFETY: `watch` registered this pointer.
     unsafe { &*gauge.cast::<Gauge>() }.exhaust();
-    limit + HEADROOM_TO_UNWIND
+    initial_limit + HEADROOM_TO_UNWIND
 }
 
 /// Also sees the buffers that ops made in Rust, such as the contents of a file, which pass the allocator by.

@@ -5,6 +5,7 @@
 
 mod children;
 mod exception;
+mod fatal;
 mod memory;
 mod natives;
 mod thread;
@@ -52,6 +53,8 @@ pub(crate) struct Isolate {
     wake_watchdog: Condvar,
     inbox: mpsc::UnboundedSender<Message>,
     ended: CancellationToken,
+    /// Fires when the isolate has been torn down, or never will be.
+    gone: CancellationToken,
 }
 
 type CallId = u64;
@@ -114,15 +117,16 @@ struct Suspect {
 
 impl Isolate {
     /// Starts the two threads. A failure to do so shows as the outcome of every call.
-    pub(crate) fn start(settings: Arc<Settings>, setup: &[Arc<Request>]) -> Arc<Self> {
+    pub(crate) fn start(settings: Arc<Settings>, setup: &[Arc<Request>], predecessor: Option<&Self>) -> Arc<Self> {
         let (inbox, messages) = mpsc::unbounded_channel();
         let state = State { setup_count: setup.len() as CallId, shortest_limit: settings.timeout, ..State::default() };
-        let (state, ended) = (Mutex::new(state), CancellationToken::new());
-        let isolate = Arc::new(Self { settings, state, wake_watchdog: Condvar::new(), inbox, ended });
+        let (state, ended, gone) = (Mutex::new(state), CancellationToken::new(), CancellationToken::new());
+        let isolate = Arc::new(Self { settings, state, wake_watchdog: Condvar::new(), inbox, ended, gone });
         for request in setup {
             isolate.add(&mut isolate.state.lock(), request, None);
         }
-        if let Err(error) = thread::spawn(isolate.clone(), messages).and_then(|()| watchdog::spawn(isolate.clone())) {
+        let thread = thread::spawn(isolate.clone(), messages, predecessor.map(|isolate| isolate.gone.clone()));
+        if let Err(error) = thread.and_then(|()| watchdog::spawn(isolate.clone())) {
             isolate.lose(Error::Engine(format!("cannot start a thread: {error}")), None);
         }
         isolate

@@ -6,23 +6,26 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ase_runtime_core::deno_core::error::CoreError;
 use ase_runtime_core::deno_core::{self, JsRuntime, SourceMapper, serde_v8, v8};
 use ase_runtime_core::loader::{Loader, LoaderOptions};
 use ase_runtime_core::seams::async_context;
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::sync::CancellationToken;
 
 use super::children::ThreadId;
 use super::memory::Gauge;
-use super::{CallId, Engine, Isolate, Message, Suspect, exception, natives};
+use super::{CallId, Engine, Isolate, Message, Suspect, exception, fatal, natives};
 use crate::host::{Answer, Body};
 use crate::image::IMAGE;
 use crate::{Error, Exception, Warning};
 
 /// V8 keeps JavaScript to the first megabyte. The rest is for the parser, which recurses with the source's nesting.
 const STACK_SIZE: usize = 64 << 20;
+
+const TEARDOWN_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What native functions and interrupts find in the isolate's slot.
 pub(super) struct Local {
@@ -54,7 +57,7 @@ impl Local {
 /// Gives an interrupt a scope. `work` must run no JavaScript.
 ///
 /// # Safety
-/// Only for the pointer that V8 passes to an interrupt callback, during that callback.
+/// Only for the pointer that V8 passes to an interrupt callback, during that callback, or a moment as safe.
 pub(super) unsafe fn in_interrupt(isolate: v8::UnsafeRawIsolatePtr, work: impl FnOnce(&mut v8::PinScope, &Local)) {
     // SAFETY: the isolate is live and entered on this thread.
     let mut isolate = unsafe { v8::Isolate::from_raw_isolate_ptr(isolate) };
@@ -64,10 +67,16 @@ pub(super) unsafe fn in_interrupt(isolate: v8::UnsafeRawIsolatePtr, work: impl F
     work(&mut v8::ContextScope::new(scope, context), &local);
 }
 
-pub(super) fn spawn(isolate: Arc<Isolate>, inbox: UnboundedReceiver<Message>) -> std::io::Result<()> {
+/// The thread first waits until `predecessor` is gone, so that the setup finds ports and locks free again.
+pub(super) fn spawn(
+    isolate: Arc<Isolate>,
+    inbox: UnboundedReceiver<Message>,
+    predecessor: Option<CancellationToken>,
+) -> std::io::Result<()> {
     let thread = std::thread::Builder::new().name("script".into()).stack_size(STACK_SIZE);
     let main = move || {
-        let outcome = catch_unwind(AssertUnwindSafe(|| run(&isolate, inbox)));
+        let _gone = isolate.gone.drop_guard_ref();
+        let outcome = catch_unwind(AssertUnwindSafe(|| run(&isolate, inbox, predecessor)));
         if let Err(problem) = outcome.unwrap_or_else(|_| Err("its thread panicked".into())) {
             isolate.lose(Error::Engine(problem.to_string()), None);
         }
@@ -75,10 +84,18 @@ pub(super) fn spawn(isolate: Arc<Isolate>, inbox: UnboundedReceiver<Message>) ->
     thread.spawn(main).map(drop)
 }
 
-fn run(isolate: &Arc<Isolate>, mut inbox: UnboundedReceiver<Message>) -> Result<(), Box<dyn std::error::Error>> {
+fn run(
+    isolate: &Arc<Isolate>,
+    mut inbox: UnboundedReceiver<Message>,
+    predecessor: Option<CancellationToken>,
+) -> Result<(), Box<dyn std::error::Error>> {
     let has_own_directory = detach_directory();
     let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = tokio.block_on(async {
+        if let Some(predecessor) = predecessor {
+            // One that takes longer is stuck, and is left behind.
+            let _ = tokio::time::timeout(TEARDOWN_PATIENCE, predecessor.cancelled()).await;
+        }
         let mut script = Script::boot(isolate, has_own_directory)?;
         poll_fn(|context| script.turn(context, &mut inbox)).await;
         Ok(())
@@ -133,6 +150,7 @@ impl Script {
             ase_runtime_core::start(scope, IMAGE, &local.loader, host.cast())?;
             [run, answer].map(|function| v8::Global::new(scope, function.cast::<v8::Function>()))
         };
+        fatal::guard(runtime.v8_isolate());
         let handle = runtime.v8_isolate().thread_safe_handle();
         isolate.state.lock().engine = Some(Engine { handle, thread: ThreadId::current() });
         Ok(Self { run, answer, local, runtime })
@@ -201,6 +219,7 @@ impl Script {
 
 impl Drop for Script {
     fn drop(&mut self) {
+        fatal::release();
         self.local.isolate.state.lock().engine = None;
         self.local.isolate.wake_watchdog.notify_one();
         self.runtime.v8_isolate().remove_slot::<Rc<Local>>();

@@ -59,6 +59,12 @@ const CONTAINMENT: &[Patch] = &[
         old: "core.reportUnhandledException(error);",
         new: "Deno.host.uncaught(error);",
     },
+    // Reads come from Rust without an async context, so a listener of a child's output would belong to no call.
+    Patch {
+        file: "ext:deno_node/internal/child_process.ts",
+        old: "new Socket({",
+        new: "Deno.host.childSocket(Socket, {",
+    },
     // The console writes to the embedder's sink, not to the process's streams.
     Patch { file: "node:process", old: ".bindStreamsLazy(globalThis.console, process);", new: ";" },
 ];
