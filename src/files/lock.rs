@@ -23,7 +23,7 @@ const STALE: Duration = Duration::from_secs(10);
 /// How often a holder touches its lock.
 const REFRESH: Duration = Duration::from_secs(3);
 /// How long to wait for a lock. It outlasts the lock of a holder that died.
-const PATIENCE: Duration = Duration::from_secs(25);
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// A held lock. Dropping it releases it.
 pub(crate) struct DirectoryLock {
@@ -35,7 +35,7 @@ pub(crate) struct DirectoryLock {
 impl DirectoryLock {
     /// Blocks until it has `<path>.lock`, which it keeps fresh for as long as it is held.
     ///
-    /// Fails with [`ErrorKind::TimedOut`] if someone else keeps it for about 25 seconds.
+    /// Fails with [`ErrorKind::TimedOut`] if someone else keeps it for about 15 seconds.
     pub(crate) fn acquire(path: &Path) -> io::Result<Self> {
         let held = Self::acquire_briefly(path)?.held;
         let (sender, receiver) = mpsc::channel();
@@ -121,7 +121,11 @@ impl Waiter<'_> {
         if let Some(found) = found {
             let is_stale = found.modified()?.elapsed().is_ok_and(|age| age > STALE);
             // Watching a lock also ends one whose time lies ahead because the clock was set back.
-            if !(is_stale || proof.names(&found) || self.has_outlasted(identity(&found))) {
+            if proof.names(&found) {
+                tracing::debug!("removing {}: its holder has died", lock_path.display());
+            } else if is_stale || self.has_outlasted(identity(&found)) {
+                tracing::debug!("removing {}: it is stale", lock_path.display());
+            } else {
                 return Ok(None);
             }
             existing(fs::remove_dir(&lock_path))?;

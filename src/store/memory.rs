@@ -110,7 +110,7 @@ impl TaskStore for MemoryStore {
 impl Revisable for MemoryStore {
     async fn revise<T: Send + 'static>(
         &self,
-        plan: impl FnOnce(&mut Revision) -> Result<T, StoreError> + Send + 'static,
+        plan: impl Fn(&mut Revision) -> Result<T, StoreError> + Send + Sync + 'static,
     ) -> Result<T, StoreError> {
         let mut content = locked(&self.content);
         let mut revision = Revision::new(content.registered(), content.registration.clone(), content.summaries());

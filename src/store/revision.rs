@@ -11,9 +11,10 @@ use crate::task::{Header, IdRequest, IdScheme, Lifecycle, Summary, Task, TaskId}
 #[async_trait]
 pub(super) trait Revisable: TaskStore {
     /// Shows the project to `plan` and carries out what it decides, with no other write in between.
+    /// The plan can be asked more than once.
     async fn revise<T: Send + 'static>(
         &self,
-        plan: impl FnOnce(&mut Revision) -> Result<T, StoreError> + Send + 'static,
+        plan: impl Fn(&mut Revision) -> Result<T, StoreError> + Send + Sync + 'static,
     ) -> Result<T, StoreError>;
 
     async fn read_registration(&self) -> Result<Option<Registration>, StoreError>;
@@ -57,7 +58,7 @@ impl<S: Revisable> ManagedStore for S {
         {
             return Ok(Registered { before: Some(now.clone()), now, converted: Vec::new() });
         }
-        self.revise(move |revision| revision.register(change)).await
+        self.revise(move |revision| revision.register(change.clone())).await
     }
 
     async fn unregister(&self) -> Result<bool, StoreError> {

@@ -77,7 +77,7 @@ impl LocalStore {
     /// Does work that waits for the disk or a lock. A few small reads are quicker than this change of threads.
     async fn blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Directory) -> Result<T, StoreError> + Send + 'static,
+        work: impl FnOnce(&Directory) -> Result<T, StoreError> + Send + Sync + 'static,
     ) -> Result<T, StoreError> {
         let directory = self.0.clone();
         let result = tokio::task::spawn_blocking(move || work(&directory)).await;
@@ -154,7 +154,7 @@ impl TaskStore for LocalStore {
 impl Revisable for LocalStore {
     async fn revise<T: Send + 'static>(
         &self,
-        plan: impl FnOnce(&mut Revision) -> Result<T, StoreError> + Send + 'static,
+        plan: impl Fn(&mut Revision) -> Result<T, StoreError> + Send + Sync + 'static,
     ) -> Result<T, StoreError> {
         self.blocking(|directory| directory.revise(plan)).await
     }

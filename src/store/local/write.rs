@@ -54,8 +54,7 @@ impl Directory {
         if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
             return Ok(false);
         }
-        let lock = self.lock()?;
-        let file = self.project_file()?;
+        let (lock, file) = self.decide(|| self.project_file())?;
         let mut registration = self.in_force(file.as_ref());
         if registration.reserve(id) {
             self.register(file.as_ref(), &registration)?;
@@ -65,24 +64,24 @@ impl Directory {
         Ok(existed)
     }
 
-    pub(super) fn revise<T>(&self, plan: impl FnOnce(&mut Revision) -> Result<T, StoreError>) -> Result<T, StoreError> {
-        let lock = self.lock()?;
-        let file = self.project_file()?;
-        let registration = self.in_force(file.as_ref());
-        let (lifecycle, disagreement) = (registration.lifecycle, self.disagreement(&registration));
-        let registered = file.as_ref().map(|file| file.registration.clone());
-        let mut revision = Revision::new(registered, registration, self.list(lifecycle)?);
-        revision.disagreement = disagreement.clone();
-        let result = plan(&mut revision).map_err(|error| disagreement.unwrap_or(error))?;
-        revision.disagreement.take().map_or(Ok(()), Err)?;
-
-        // Whatever can fail for want of space or a readable file does so before the first task changes.
-        let prepare = |rewrite| self.prepare(rewrite, lifecycle);
-        let drafts = revision.rewrites.iter().map(prepare).collect::<Result<Vec<_>, _>>()?;
-        lock.verify().map_err(failed("lock", &self.path))?;
+    pub(super) fn revise<T>(&self, plan: impl Fn(&mut Revision) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let (lock, (file, revision, drafts, result)) = self.decide(|| {
+            let file = self.project_file()?;
+            let registration = self.in_force(file.as_ref());
+            let (lifecycle, disagreement) = (registration.lifecycle, self.disagreement(&registration));
+            let registered = file.as_ref().map(|file| file.registration.clone());
+            let mut revision = Revision::new(registered, registration, self.list(lifecycle)?);
+            revision.disagreement = disagreement.clone();
+            let result = plan(&mut revision).map_err(|error| disagreement.unwrap_or(error))?;
+            revision.disagreement.take().map_or(Ok(()), Err)?;
+            // Whatever can fail for want of space or a readable file does so before the first task changes.
+            let prepare = |rewrite| self.prepare(rewrite, lifecycle);
+            let drafts = revision.rewrites.iter().map(prepare).collect::<Result<Vec<_>, _>>()?;
+            Ok((file, revision, drafts, result))
+        })?;
         // Numbers are reserved before their tasks go. A new model is registered only after the tasks follow it, so
         // that a switch that was cut short is completed by running it again.
-        let is_switch = revision.registration.lifecycle != lifecycle;
+        let is_switch = revision.registration.lifecycle != self.in_force(file.as_ref()).lifecycle;
         if !is_switch {
             self.register(file.as_ref(), &revision.registration)?;
         }
@@ -110,7 +109,7 @@ impl Directory {
         if !path.exists() {
             return Ok(false);
         }
-        let existed = remove(&self.lock()?, &path)?;
+        let existed = remove(&self.decide(|| Ok(()))?.0, &path)?;
         sync_directory(&self.path).map_err(failed("delete", &path))?;
         Ok(existed)
     }
@@ -140,8 +139,16 @@ impl Directory {
         Draft::write(&path, text.as_bytes(), Access::Usual).map_err(failed("write", &path))
     }
 
-    fn lock(&self) -> Result<DirectoryLock, StoreError> {
-        DirectoryLock::acquire(&self.path).map_err(failed("lock", &self.path))
+    /// Makes a decision under the lock, and returns both. If the lock was lost meanwhile, the decision is made anew.
+    fn decide<T>(&self, decide: impl Fn() -> Result<T, StoreError>) -> Result<(DirectoryLock, T), StoreError> {
+        loop {
+            let lock = DirectoryLock::acquire(&self.path).map_err(failed("lock", &self.path))?;
+            let decision = decide()?;
+            match lock.verify() {
+                Ok(()) => return Ok((lock, decision)),
+                Err(error) => tracing::warn!("{error}, so the change starts over"),
+            }
+        }
     }
 
     fn remove_abandoned_drafts(&self) {

@@ -180,7 +180,7 @@ impl TaskStore for PostgresStore {
 impl Revisable for PostgresStore {
     async fn revise<T: Send + 'static>(
         &self,
-        plan: impl FnOnce(&mut Revision) -> Result<T, StoreError> + Send + 'static,
+        plan: impl Fn(&mut Revision) -> Result<T, StoreError> + Send + Sync + 'static,
     ) -> Result<T, StoreError> {
         self.exclusively(async |transaction, registered| {
             let tasks = rows::summaries(&transaction.query(LIST, &[&self.settings.project]).await?)?;
