@@ -1,13 +1,40 @@
 //! Task files, the stores, the configuration and `ase task`.
 
+mod commands;
+mod configuration;
 pub mod contract;
 #[cfg(feature = "postgres")]
+mod drain;
+mod format;
+mod local;
+mod locks;
+mod model;
+#[cfg(feature = "postgres")]
 mod postgres;
+mod watching;
 
+use std::process::Command;
 use std::time::Duration;
 
 use ase_host::store::{Changed, Watch};
 use ase_host::task::{Task, TaskId};
+
+use crate::support::Sandbox;
+
+/// Node.js, with the packages of `package.json`.
+fn node(sandbox: &Sandbox) -> Command {
+    let node = std::env::var_os("ASE_TEST_NODE").unwrap_or("node".into());
+    let mut command = sandbox.command(which::which(node).expect("these tests need Node.js"));
+    command.env("NODE_PATH", concat!(env!("CARGO_MANIFEST_DIR"), "/node_modules"));
+    command
+}
+
+/// The names in a directory of the project, sorted and separated by spaces.
+fn entries(sandbox: &Sandbox, dir: &str) -> String {
+    let names =
+        sandbox.root.join(dir).read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    Vec::from_iter(std::collections::BTreeSet::from_iter(names)).join(" ")
+}
 
 fn id(text: &str) -> TaskId {
     text.parse().unwrap()
