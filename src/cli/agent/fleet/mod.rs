@@ -8,7 +8,7 @@ mod relay;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::ValueHint;
 use serde_json::json;
 
@@ -103,26 +103,29 @@ impl Start {
             stop(files).await?;
         }
         let is_in_process = self.foreground || plan.foreground || context.is_launched();
-        match running(files) {
-            Some(state) if is_in_process => bail!("fleet: already running (pid {})", state.supervisor.pid),
-            Some(state) => tracing::info!("fleet: already running (pid {})", state.supervisor.pid),
-            None if is_in_process => supervise(context, files, plan).await?,
-            None => {
-                stop_orphans(files).await?;
-                let limit = plan.agents.iter().map(|agent| agent.start_limit).max().unwrap_or_default() + START_MARGIN;
-                let title = ["agent", FLEET, "start", "--foreground"];
-                let pid = context.detach(&title, &files.log, limit).await.context(FLEET)?;
-                tracing::info!("fleet: started (pid {pid}), logging to \"{}\"", files.log.display());
-            }
+        if let Some(State { supervisor, .. }) = running(files) {
+            ensure!(!is_in_process, "fleet: already running (pid {})", supervisor.pid);
+            tracing::info!("fleet: already running (pid {})", supervisor.pid);
+            return Ok(());
         }
+        stop_orphans(files).await?;
+        #[cfg(feature = "net")]
+        if let Some(relay) = &plan.relay {
+            relay.check().await?;
+        }
+        if is_in_process {
+            return supervise(context, files, plan).await;
+        }
+        let limit = plan.agents.iter().map(|agent| agent.start_limit).max().unwrap_or_default() + START_MARGIN;
+        let pid = context.detach(&["agent", FLEET, "start", "--foreground"], &files.log, limit).await.context(FLEET)?;
+        tracing::info!("fleet: started (pid {pid}), logging to \"{}\"", files.log.display());
         Ok(())
     }
 }
 
 async fn supervise(context: &Context, files: &ProcessFiles, plan: Plan) -> Result<()> {
-    stop_orphans(files).await?;
     #[cfg(feature = "net")]
-    let relay = plan.relay.map(relay::RelayPlan::into_member).transpose()?;
+    let relay = plan.relay.map(relay::RelayPlan::into_member);
     #[cfg(not(feature = "net"))]
     let relay = None;
     let signals = signals::each()?;

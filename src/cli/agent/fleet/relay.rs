@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, bail};
 use super::plan::{Depth, NEEDS_PROJECT_ID, Planner};
 use crate::cli::agent;
 use crate::fleet::{Member, RELAY, Relay, Section};
-use crate::net::{ServerUrl, Service, Settings, Transport};
+use crate::net::{Client, Holder, ServerUrl, Service, Settings, Transport, probe};
 use crate::process::Identity;
 use crate::project::Scope;
 
@@ -73,14 +73,22 @@ impl RelayPlan {
         })
     }
 
-    /// Makes sure that the user's one relay is free for this fleet.
-    pub(super) fn into_member(self) -> Result<Relay> {
-        let Self { member, config_dir, is_unverified, warnings } = self;
-        let other = Settings::read(&config_dir, Service::Relay)?.pid.and_then(Identity::of);
-        if let Some(other) = other.filter(Identity::is_alive) {
+    /// Makes sure that the user's one relay is free for this fleet, and shows the warnings.
+    pub(super) async fn check(&self) -> Result<()> {
+        let own = Settings::read(&self.config_dir, Service::Relay)?;
+        // The id of a relay that was killed may be another program's by now, so the port decides.
+        if let (Some(other), Some(url), Some(token)) = (own.pid.and_then(Identity::of), own.url(), own.token)
+            && let Holder::Running | Holder::Rejecting =
+                probe(&Client::new(url, token, &self.member.environment)?, Service::Relay).await
+        {
             bail!("fleet: a relay is already running (pid {}); stop it, or remove the \"relay\" section", other.pid);
         }
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(())
+    }
+
+    pub(super) fn into_member(self) -> Relay {
+        let Self { member, config_dir, is_unverified, .. } = self;
         let connect = move |agent: &mut Member| {
             let settings = Settings::read(&config_dir, Service::Relay).map_err(io::Error::other)?;
             let (mut url, token) = settings.url().zip(settings.token).ok_or(io::Error::other("it recorded no port"))?;
@@ -91,7 +99,7 @@ impl RelayPlan {
             agent.environment = agent.environment.clone().with(Service::Relay.token_variable(), token.reveal());
             Ok(())
         };
-        Ok(Relay { member, connect: Box::new(connect) })
+        Relay { member, connect: Box::new(connect) }
     }
 }
 
