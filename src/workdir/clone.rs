@@ -38,9 +38,9 @@ impl TemporaryClone {
         let origin = digest(origin.to_string_lossy().trim_end_matches('/').trim_end_matches(".git").as_bytes());
         clone.repository.holds_dir = options.state_dir.join("holds").join(origin);
         if let Err(error) = clone.fill(url, git).await {
-            let _ = clone.tempdir.delete();
             return Err(WorkdirError::option("repo", format!("cannot clone \"{shown}\": {error}")));
         }
+        clone.tempdir.provisional = false;
         options.log.info(format!("cloned \"{shown}\" into {:?}", clone.repository.git.dir));
         Ok(clone)
     }

@@ -29,6 +29,8 @@ pub(super) struct Tempdir {
     owner: File,
     /// Whether the directory around it was made for it.
     made_parent: bool,
+    /// Whether it is deleted on drop, as it is until the clone in it is complete.
+    pub(super) provisional: bool,
 }
 
 impl Tempdir {
@@ -79,7 +81,7 @@ impl Tempdir {
         };
         let mut owner = File::create_new(path.join(OWNER)).at(&path)?;
         owner.lock().and_then(|()| writeln!(owner, "{}", std::process::id())).at(&path)?;
-        Ok(Self { path: path.canonicalize().at(&path)?, owner, made_parent })
+        Ok(Self { path: path.canonicalize().at(&path)?, owner, made_parent, provisional: true })
     }
 
     fn take_over(path: &Path) -> Result<Self> {
@@ -95,7 +97,7 @@ impl Tempdir {
         if is_alive || !try_lock(&owner).at(path)? {
             refuse!("{path:?} is used by the process {pid}");
         }
-        Ok(Self { path: path.canonicalize().at(path)?, owner, made_parent: false })
+        Ok(Self { path: path.canonicalize().at(path)?, owner, made_parent: false, provisional: false })
     }
 
     /// Deletes the directory with all that is in it.
@@ -119,6 +121,9 @@ impl Tempdir {
 
 impl Drop for Tempdir {
     fn drop(&mut self) {
+        if self.provisional {
+            let _ = self.delete();
+        }
         let _ = self.owner.unlock();
     }
 }

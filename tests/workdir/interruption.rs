@@ -128,7 +128,7 @@ async fn a_command_that_is_cut_off_leaves_no_lock_on_the_index() {
     assert!(!project.exists(".git/index.lock"));
 }
 
-async fn reached(project: &Project) {
+pub(super) async fn reached(project: &Project) {
     while !project.exists("../reached") {
         tokio::time::sleep(Duration::from_millis(5)).await;
     }

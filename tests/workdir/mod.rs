@@ -3,6 +3,7 @@
 mod agents;
 mod changeset;
 mod clone;
+mod embedded;
 mod holds;
 mod interruption;
 mod manual;
