@@ -68,6 +68,11 @@ impl DirectoryLock {
         }
     }
 
+    /// Keeps the system from freeing the directory, though not from releasing the lock, until the result is dropped.
+    pub(crate) fn pin(&self) -> Option<File> {
+        self.held.directory.try_clone().ok()
+    }
+
     /// Fails if the lock was taken away, as happens to a process that was suspended. Call it before each write.
     pub(crate) fn verify(&self) -> io::Result<()> {
         if is_at(&self.held.directory, &self.held.path) {

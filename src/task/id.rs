@@ -55,6 +55,10 @@ impl fmt::Display for TaskId {
 impl Ord for TaskId {
     fn cmp(&self, other: &Self) -> Ordering {
         let (a, b) = (self.0.as_bytes(), other.0.as_bytes());
+        // Most ids of a store begin alike. What they share decides nothing, except for the digits at its end.
+        let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+        let start = a[..shared].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1);
+        let (a, b) = (&a[start..], &b[start..]);
         tokens(a).cmp(tokens(b)).then_with(|| capitals(a).cmp(capitals(b))).then_with(|| a.cmp(b))
     }
 }

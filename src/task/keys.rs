@@ -5,6 +5,9 @@ use std::borrow::Cow;
 /// The most keys in one block. Looking a key up takes a walk over them.
 pub(super) const MAX_KEYS: usize = 256;
 
+/// The most attachments of one task.
+pub(super) const MAX_ATTACHMENTS: usize = 10_000;
+
 /// The keys of a header that the format knows, in canonical order.
 #[rustfmt::skip]
 pub(super) const HEADER_KEYS: [&str; 15] = [
@@ -20,15 +23,17 @@ pub(super) const ATTACHMENT_KEYS: [&str; 6] = ["Type", "Desc", "Created", "Modif
 pub(super) struct Keys {
     pairs: Vec<(Cow<'static, str>, String)>,
     /// `None` if the block did not come from text, and so says nothing about such lines.
-    pub(super) stray: Option<Vec<StrayLine>>,
+    pub(super) stray: Option<Vec<StrayLines>>,
 }
 
-/// A line that is not `Key: value`. It means nothing, but someone wrote it, so it stays in the file.
+/// Lines that are not `Key: value`. They mean nothing, but someone wrote them, so they stay in the file.
 #[derive(Clone, Debug)]
-pub(super) struct StrayLine {
-    /// The key that it follows, or empty.
+pub(super) struct StrayLines {
+    /// The key that they follow, or empty.
     pub(super) after: String,
+    /// The line number of the first one.
     pub(super) number: usize,
+    /// Each ends in a line break.
     pub(super) text: String,
 }
 
@@ -74,7 +79,7 @@ impl Keys {
         first.chain(self.iter().filter(|(key, _)| !known.contains(key)))
     }
 
-    pub(super) fn stray_lines(&self) -> &[StrayLine] {
+    pub(super) fn stray_lines(&self) -> &[StrayLines] {
         self.stray.as_deref().unwrap_or_default()
     }
 }

@@ -60,6 +60,12 @@ pub struct Summary {
 #[error("{0}")]
 pub struct InvalidTask(String);
 
+impl InvalidTask {
+    fn too_many_attachments() -> Self {
+        Self(format!("a task can have at most {} attachments", keys::MAX_ATTACHMENTS))
+    }
+}
+
 impl Task {
     /// A task with this plan, no keys and no attachments.
     pub fn new(id: TaskId, body: impl Into<String>) -> Self {

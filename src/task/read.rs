@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::keys::{HEADER_KEYS, Keys, MAX_KEYS, StrayLine};
+use super::keys::{HEADER_KEYS, Keys, MAX_ATTACHMENTS, MAX_KEYS, StrayLines};
 use super::syntax::{INDENT, Lines, TASK_TYPE, key_line, title_line, trim};
 use super::{Attachment, Header, InvalidTask, Lifecycle, Summary, Task, TaskId, effort, legacy};
 
@@ -10,6 +10,9 @@ impl Task {
     /// Reads a task file. Older forms are converted, `Effort` is bound to the plan, and `id` replaces the file's `Id`.
     pub fn parse(id: TaskId, text: &str, lifecycle: Lifecycle) -> Result<Self, InvalidTask> {
         let text = text.trim_start_matches('\u{feff}');
+        if !text.trim_end().contains('\n') && text.trim_end().contains('\r') {
+            return Err(InvalidTask("the lines end in CR alone, but must end in LF or CRLF".into()));
+        }
         let mut lines = Lines::new(text);
         let mut task = Self::new(id, "");
         match read_header(&mut lines)? {
@@ -17,6 +20,9 @@ impl Task {
                 task.header = header;
                 task.body = read_body(std::iter::from_fn(|| lines.next_in_block()));
                 while !lines.rest.is_empty() {
+                    if task.attachments.len() == MAX_ATTACHMENTS {
+                        return Err(InvalidTask::too_many_attachments());
+                    }
                     task.attachments.push(read_attachment(&mut lines)?);
                 }
             }
@@ -40,7 +46,13 @@ impl Task {
     /// What the author of the file probably did not mean, one message each.
     pub(crate) fn doubts(&self) -> Vec<String> {
         let blocks = self.attachments.iter().filter_map(|attachment| stray_notice(&attachment.keys));
-        self.header.doubts().into_iter().chain(blocks).collect()
+        let is_near_rule = |line: &str| line != "---" && trim(line) == "---";
+        let near_miss = memchr::memmem::find_iter(self.body.as_bytes(), "\nType:")
+            .any(|end| self.body[..end].rsplit('\n').next().is_some_and(is_near_rule))
+            .then(|| {
+                "a line \"---\" has blanks around it, so what follows is part of the plan and no attachment".into()
+            });
+        self.header.doubts().into_iter().chain(near_miss).chain(blocks).collect()
     }
 }
 
@@ -76,7 +88,7 @@ impl Header {
 
 fn stray_notice(keys: &Keys) -> Option<String> {
     let line = keys.stray_lines().first()?;
-    let text = crate::text::shorten(&line.text, 60);
+    let text = crate::text::shorten(line.text.lines().next()?, 60);
     Some(format!("line {} is not \"Key: value\", so it is kept but has no effect: {text:?}", line.number))
 }
 
@@ -179,8 +191,12 @@ impl<'a> Block<'a> {
             self.keys.set(key, value.to_owned());
             self.last_key = key;
         } else if !trim(line).is_empty() {
-            let stray = StrayLine { after: self.last_key.to_owned(), number, text: line.to_owned() };
-            self.keys.stray.get_or_insert_default().push(stray);
+            let stray = self.keys.stray.get_or_insert_default();
+            let position = stray.iter().rposition(|lines| lines.after == self.last_key).unwrap_or_else(|| {
+                stray.push(StrayLines { after: self.last_key.to_owned(), number, text: String::new() });
+                stray.len() - 1
+            });
+            stray[position].text.extend([line.trim_end_matches('\r'), "\n"]);
         }
         if self.keys.len() > MAX_KEYS {
             return Err(InvalidTask(format!("line {number}: a header or attachment can have at most {MAX_KEYS} keys")));

@@ -104,15 +104,13 @@ fn stray_lines<'a>(
     fallback: &'a str,
 ) -> HashMap<&'a str, String> {
     let mut lines = HashMap::<_, String>::new();
-    for line in keys.stray_lines().iter().filter(|_| parts == Parts::All) {
-        let key = if can_follow(&line.after) { &line.after } else { fallback };
-        // Indented, a line can neither open a code fence nor end the block.
-        let is_markup = fence(line.text.trim_end()).is_some() || line.text.trim_end() == "---";
-        lines.entry(key).or_default().extend([
-            if is_markup { INDENT } else { "" },
-            line.text.trim_end_matches('\r'),
-            "\n",
-        ]);
+    for stray in keys.stray_lines().iter().filter(|_| parts == Parts::All) {
+        let text = lines.entry(if can_follow(&stray.after) { &stray.after } else { fallback }).or_default();
+        for line in stray.text.lines() {
+            // Indented, a line can neither open a code fence nor end the block.
+            let is_markup = fence(line).is_some() || line == "---";
+            text.extend([if is_markup { INDENT } else { "" }, line, "\n"]);
+        }
     }
     lines
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ase_host::store::{
-    Condition, LocalProjects, MAX_TASK_BYTES, ManagedStore, MemoryStore, Projects, Purge, Register, StoreError,
+    Condition, LocalProjects, LocalStore, MAX_TASK_BYTES, ManagedStore, MemoryStore, Projects, Purge, Register,
+    StoreError,
 };
 use ase_host::task::{Attachment, Booking, IdRequest, Lifecycle, Task, TaskId};
 
@@ -26,6 +27,23 @@ async fn the_local_store_keeps_the_contract() {
     let projects = LocalProjects::new(dir.path());
     check(async |project| projects.open(project).unwrap()).await;
     check_projects(&projects).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn writers_that_reach_a_directory_by_different_links_exclude_each_other() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::create_dir(dir.path().join("tasks")).unwrap();
+    let linked = |name| {
+        std::os::unix::fs::symlink("tasks", dir.path().join(name)).unwrap();
+        Arc::new(LocalStore::new(dir.path().join(name))) as Store
+    };
+    let clients = [linked("one"), linked("other")];
+    // Whoever comes to this lock finds it stale, and removes it.
+    let lock = dir.path().join("tasks.lock");
+    std::fs::create_dir(&lock).unwrap();
+    std::fs::File::open(&lock).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    competing_writers(clients).await;
+    assert!(!lock.exists());
 }
 
 /// `open` returns a new client of the named project, which at first is empty and follows the `solo` model.

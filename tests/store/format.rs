@@ -134,6 +134,8 @@ fn older_forms_are_converted() {
 fn what_cannot_be_a_whole_task_is_refused() {
     let refusal = |text: &str| Task::parse(id("a"), text, Lifecycle::Solo).unwrap_err().to_string();
     assert!(refusal(&EXAMPLE[..60]).contains("no closing line"));
+    assert!(refusal(&EXAMPLE.replace('\n', "\r")).contains("CR alone"));
+    assert!(refusal(&format!("---\n---\n{}", "---\nType: a\n".repeat(10_001))).contains("at most 10000 attachments"));
     let keys: String = (1..300).map(|length| format!("{}: x\n", "k".repeat(length))).collect();
     assert!(refusal(&format!("---\n{keys}---\n")).contains("line 258"));
 }

@@ -93,6 +93,8 @@ fn odd_lines_are_kept_and_named_once() {
     let run = sandbox.ase("task status a shelved").success().says("so write \"Tags\"");
     assert_eq!(run.stderr.matches("TASK-a.md: line 5 is not \"Key: value\"").count(), 1, "{}", run.stderr);
     assert!(sandbox.task_text("a").contains("Status:    SHELVED\ndue-date: Friday\ntags:      x\n"));
+    sandbox.write(".ase/task/TASK-b.md", "---\n---\nPlan\n--- \nType: text/plain\nData: x\n");
+    sandbox.ase("task load b").success().says("TASK-b.md: a line \"---\" has blanks around it");
 }
 
 #[tokio::test]

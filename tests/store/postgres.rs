@@ -154,6 +154,7 @@ fn tls_and_passwords_follow_the_url() {
         .failure()
         .says("config.yaml:5:12")
         .says("would send $PGPASSWORD");
+    list(&format!("{url}?hostaddr=::ffff:127.0.0.1"), "").failure().says("must prove its name");
 
     let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     sandbox.write("own.pem", own.cert.pem());

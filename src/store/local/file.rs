@@ -64,7 +64,8 @@ impl Entry {
         let is_linked = is_symlink || (metadata.is_file() && metadata.nlink() > 1);
         let is_suspect = match suspect {
             Suspect::All => true,
-            Suspect::ModifiedAfter(time) => metadata.modified()? > time,
+            // A slow program whose output was sent to the file leaves it empty for long.
+            Suspect::ModifiedAfter(time) => metadata.len() == 0 || metadata.modified()? > time,
         };
         if is_suspect && metadata.is_file() {
             if !keep_writers_out(&file, &metadata) {

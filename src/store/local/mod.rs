@@ -112,7 +112,7 @@ impl TaskStore for LocalStore {
     }
 
     async fn save(&self, task: Task, condition: Condition<'_>) -> Result<(), StoreError> {
-        match condition {
+        let remains = match condition {
             Condition::Always => self.blocking(|directory| directory.save(task, Condition::Always)).await,
             Condition::Absent => self.blocking(|directory| directory.save(task, Condition::Absent)).await,
             Condition::Unchanged(loaded) => {
@@ -123,7 +123,9 @@ impl TaskStore for LocalStore {
                 let tag = tag.to_owned();
                 self.blocking(move |directory| directory.save(task, Condition::Tag(&tag))).await
             }
-        }
+        }?;
+        tokio::task::spawn_blocking(|| drop(remains));
+        Ok(())
     }
 
     async fn delete(&self, id: &TaskId) -> Result<bool, StoreError> {

@@ -26,8 +26,8 @@ const START: usize = 8 << 10;
 const LOAD_PATIENCE: Duration = Duration::from_secs(2);
 /// The same for all files of a listing together.
 const LIST_PATIENCE: Duration = Duration::from_millis(150);
-/// A listing takes a file that was not written for this long to be finished. A load checks every file.
-const QUIET: Duration = Duration::from_secs(10);
+/// A long listing takes a file that was not written for this long to be finished. All other reads check every file.
+const QUIET: Duration = Duration::from_secs(2);
 
 const BUSY: &str = "another program is writing the file";
 
@@ -74,9 +74,11 @@ impl Directory {
     ) -> Result<Vec<Summary>, StoreError> {
         let (ids, deadline) = (Mutex::new(ids.fuse()), Instant::now() + LIST_PATIENCE);
         let next_batch = || locked(&ids).by_ref().take(FEW).collect::<Result<Vec<_>, _>>();
+        let first = next_batch()?;
+        let suspect = if first.len() < FEW { Suspect::All } else { Suspect::ModifiedAfter(SystemTime::now() - QUIET) };
         let work = |mut batch: Vec<TaskId>| {
             let mut summaries = Vec::new();
-            let Some(mut reader) = Reader::new(self, lifecycle)? else { return Ok(summaries) };
+            let Some(mut reader) = Reader::new(self, lifecycle, suspect)? else { return Ok(summaries) };
             while !batch.is_empty() {
                 for id in &batch {
                     let summary = retry_until(deadline, || reader.summary(id, usize::MAX))?;
@@ -86,7 +88,6 @@ impl Directory {
             }
             Ok(summaries)
         };
-        let first = next_batch()?;
         let cores = if first.len() < FEW { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
         std::thread::scope(|scope| {
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, || work(next_batch()?)).ok();
@@ -109,7 +110,7 @@ impl Directory {
             return Ok(None);
         }
         let mut summaries = Vec::new();
-        if let Some(mut reader) = Reader::new(self, lifecycle)? {
+        if let Some(mut reader) = Reader::new(self, lifecycle, Suspect::All)? {
             for id in ids {
                 let Some(summary) = reader.summary(id, LARGE)? else { return Ok(None) };
                 summaries.extend(summary);
@@ -191,9 +192,8 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(directory: &'a Directory, lifecycle: Lifecycle) -> Result<Option<Self>, StoreError> {
+    fn new(directory: &'a Directory, lifecycle: Lifecycle, suspect: Suspect) -> Result<Option<Self>, StoreError> {
         let handle = existing(File::open(&directory.path)).map_err(failed("list", &directory.path))?;
-        let suspect = Suspect::ModifiedAfter(SystemTime::now() - QUIET);
         Ok(handle.map(|handle| Self { directory, handle, lifecycle, suspect, bytes: Vec::new() }))
     }
 

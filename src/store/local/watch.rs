@@ -183,3 +183,29 @@ impl Events {
         match *self {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn without_events_every_change_is_still_seen() {
+        let dir = tempfile::tempdir().unwrap();
+        let watch = DirectoryWatch::start(LocalStore::new(dir.path().join("tasks"))).unwrap();
+        *locked(&watch.source) = watch.without_events(&io::ErrorKind::OutOfMemory.into());
+        let (file, only_a) = (dir.path().join("tasks/TASK-a.md"), Changed::Tasks(["a".parse().unwrap()].into()));
+        assert_eq!(watch.take().await.unwrap(), Changed::Tasks([].into()));
+
+        std::fs::create_dir(watch.store.dir()).unwrap();
+        std::fs::write(&file, "0").unwrap();
+        tokio::time::timeout(Duration::from_secs(90), watch.wait()).await.unwrap();
+        // These have one size, and follow each other too closely for their times to differ.
+        for content in ["1", "2", "3"] {
+            std::fs::write(&file, content).unwrap();
+            assert_eq!(watch.take().await.unwrap(), only_a);
+        }
+        std::fs::remove_dir_all(watch.store.dir()).unwrap();
+        assert_eq!(watch.take().await.unwrap(), only_a);
+        assert_eq!(watch.take().await.unwrap(), Changed::Tasks([].into()));
+    }
+}

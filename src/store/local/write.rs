@@ -1,7 +1,8 @@
 //! Changes task files, under the lock that all writers of the directory share.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Component, Path};
 use std::time::Duration;
 
@@ -18,10 +19,29 @@ const ATTEMPTS: usize = 100;
 /// A draft of this age belongs to no living process.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
+/// What a save has removed from the directory, still open. The system frees a file as it is closed, which on some
+/// disks takes as long as a write, and no one needs to wait for that.
+pub(super) type Remains = Vec<File>;
+
+/// The lock beside the store's path and, if that path is a link, also the one beside the directory itself. Other
+/// implementations know only the first, but writers that come by different links meet only at the second.
+struct StoreLock(Vec<DirectoryLock>);
+
+impl StoreLock {
+    fn acquire(dir: &Path, acquire: fn(&Path) -> io::Result<DirectoryLock>) -> Result<Self, StoreError> {
+        let paths = [dir.to_owned()].into_iter().chain(dir.is_symlink().then(|| dir.canonicalize().ok()).flatten());
+        paths.map(|path| acquire(&path).map_err(failed("lock", &path))).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn verify(&self) -> io::Result<()> {
+        self.0.iter().try_for_each(DirectoryLock::verify)
+    }
+}
+
 impl Directory {
     /// Waits for the disk only outside the lock, so that the saves of different tasks overlap. Under the lock, it
     /// checks that the file is still the one that the save was decided on, and renames.
-    pub(super) fn save(&self, task: Task, condition: Condition<'_>) -> Result<(), StoreError> {
+    pub(super) fn save(&self, task: Task, condition: Condition<'_>) -> Result<Remains, StoreError> {
         let path = self.task_path(&task.id);
         for _ in 0..ATTEMPTS {
             let (lifecycle, before) = (self.lifecycle()?, self.content(&task.id)?);
@@ -29,7 +49,7 @@ impl Directory {
             let text = admit(task.clone(), stored.as_ref(), condition, lifecycle)?.text;
             let draft = Draft::write(&path, text.as_bytes(), Access::Usual).map_err(failed("write", &path))?;
 
-            let lock = DirectoryLock::acquire_briefly(&self.path).map_err(failed("lock", &self.path))?;
+            let lock = StoreLock::acquire(&self.path, DirectoryLock::acquire_briefly)?;
             let file = self.project_file()?;
             let registration = self.in_force(file.as_ref());
             if registration.lifecycle != lifecycle || self.content(&task.id)? != before || lock.verify().is_err() {
@@ -40,10 +60,12 @@ impl Directory {
                 // That waited for the disk, so all is checked again.
                 continue;
             }
+            let replaced = before.and_then(|_| File::open(&path).ok());
+            let remains = lock.0.iter().filter_map(DirectoryLock::pin).chain(replaced).collect();
             let dir = draft.publish().map_err(failed("write", &path))?;
             drop(lock);
             self.remove_abandoned_drafts();
-            return sync_directory(&dir).map_err(failed("write", &path));
+            return sync_directory(&dir).map(|()| remains).map_err(failed("write", &path));
         }
         Err(StoreError::Unavailable(format!("cannot write {}: others keep changing it", path.display())))
     }
@@ -140,9 +162,9 @@ impl Directory {
     }
 
     /// Makes a decision under the lock, and returns both. If the lock was lost meanwhile, the decision is made anew.
-    fn decide<T>(&self, decide: impl Fn() -> Result<T, StoreError>) -> Result<(DirectoryLock, T), StoreError> {
+    fn decide<T>(&self, decide: impl Fn() -> Result<T, StoreError>) -> Result<(StoreLock, T), StoreError> {
         loop {
-            let lock = DirectoryLock::acquire(&self.path).map_err(failed("lock", &self.path))?;
+            let lock = StoreLock::acquire(&self.path, DirectoryLock::acquire)?;
             let decision = decide()?;
             match lock.verify() {
                 Ok(()) => return Ok((lock, decision)),
@@ -161,7 +183,7 @@ impl Directory {
     }
 }
 
-fn remove(lock: &DirectoryLock, path: &Path) -> Result<bool, StoreError> {
+fn remove(lock: &StoreLock, path: &Path) -> Result<bool, StoreError> {
     let removed = lock.verify().and_then(|()| existing(fs::remove_file(path)));
     Ok(removed.map_err(failed("delete", path))?.is_some())
 }

@@ -49,14 +49,22 @@ impl Database {
         let invalid = |reason: String| StoreError::Invalid(format!("{name}: {reason}"));
         let (ssl_mode, verification) = url.tls().map_err(invalid)?;
         let connector = Connector(MakeRustlsConnect::new(crate::tls::client_config(verification).map_err(invalid)?));
+        let implies_tls = url.implies_tls();
         let mut config = url.config;
         config.ssl_mode(ssl_mode);
         let manager = Manager::from_connect(config.clone(), connector.clone(), ManagerConfig::default());
         let pool = Pool::builder(manager).max_size(url.pool_size.unwrap_or(pool_size)).build();
         let pool = pool.map_err(|error| invalid(error.to_string()))?;
         let database = Self { name, lease_time: url.lease_time, config, connector, pool };
-        database.migrate().await?;
-        Ok(Arc::new(database))
+        match database.migrate().await {
+            Err(StoreError::Unavailable(message)) if implies_tls && message.contains("TLS") => {
+                Err(StoreError::Unavailable(format!(
+                    "{message}; a database on another machine must prove its name, so add \"?sslrootcert=<file>\" \
+                     with its authority, or choose another \"sslmode\""
+                )))
+            }
+            result => result.map(|()| Arc::new(database)),
+        }
     }
 
     /// Runs one statement, which is its own transaction.

@@ -57,6 +57,12 @@ pub(super) async fn open(given: &Setting<String>, options: &OpenOptions) -> Resu
     if !options.is_project_explicit {
         return Err(refusal(given, "a database holds many projects, so project.id must be set in .ase/config.yaml"));
     }
+    if !given.scope.is_trusted() && url.config.get_password().is_some() {
+        tracing::warn!(
+            "{}: the project's file may get committed, so keep the password in ${PASSWORD_VARIABLE}",
+            given.origin
+        );
+    }
     if add_password(&mut url, &options.environment) && !given.scope.is_trusted() && !is_trusted(&url, options) {
         let hosts = url.hosts().join(",");
         let reason = format!(

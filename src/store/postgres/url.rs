@@ -82,6 +82,11 @@ impl DatabaseUrl {
         self.hosts().iter().all(|host| host.starts_with('/') || is_loopback(host))
     }
 
+    /// Whether TLS is demanded although the URL does not ask for it.
+    pub(super) fn implies_tls(&self) -> bool {
+        self.ssl_mode.is_none() && !self.is_local()
+    }
+
     /// What `sslmode` means, as in libpq. Without one, a database on another machine must prove its name.
     pub(super) fn tls(&self) -> Result<(SslMode, Verification), String> {
         let verified = |checks_name| {
