@@ -17,6 +17,8 @@ mod process;
 pub mod project;
 #[cfg(feature = "net")]
 pub mod relay;
+#[cfg(feature = "net")]
+pub mod server;
 mod setting;
 pub mod store;
 pub mod task;

@@ -8,6 +8,8 @@ mod hand_on;
 mod logging;
 mod mount;
 mod output;
+#[cfg_attr(not(feature = "net"), path = "without_net.rs")]
+mod service;
 mod signals;
 mod task;
 

@@ -12,6 +12,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use hyper_util::rt::TokioTimer;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower_http::cors::{AllowOrigin, CorsLayer};
@@ -22,6 +23,8 @@ use super::{NetError, Problem, Service, TlsFiles, Token, authority, query};
 pub(super) const IDENTITY: &str = "ase-server";
 /// How long a connection may stay without a request before anything is known of its client.
 const FIRST_REQUEST: Duration = Duration::from_secs(30);
+/// How long it may stay without a further one. Load balancers, which must be the first to close, wait a minute.
+const NEXT_REQUEST: Duration = Duration::from_secs(120);
 /// How long requests and subscribers get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -118,7 +121,9 @@ impl Listener {
         let app = app.layer(middleware::map_response(no_content_for_preflight)).into_make_service();
 
         let handle = axum_server::Handle::new();
-        let server = axum_server::from_tcp(self.socket)?.handle(handle.clone()).first_request_timeout(FIRST_REQUEST);
+        let mut server =
+            axum_server::from_tcp(self.socket)?.handle(handle.clone()).first_request_timeout(FIRST_REQUEST);
+        server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(NEXT_REQUEST);
         let serving = async {
             match self.tls {
                 Some(tls) => server.acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor)).serve(app).await,

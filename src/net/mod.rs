@@ -1,6 +1,7 @@
 //! What the task store server and the relay share: URLs, tokens, TLS, the client and the listener.
 
 mod client;
+mod credentials;
 mod listener;
 mod probe;
 mod problem;
@@ -14,9 +15,10 @@ use std::fmt;
 
 pub use client::Client;
 pub(crate) use client::{Answer, RequestError, Socket};
+pub(crate) use credentials::Credentials;
 pub use listener::{ListenOptions, Listener};
 pub(crate) use probe::{Holder, probe};
-pub(crate) use problem::{Params, Problem, check_project_id, json_body, query};
+pub(crate) use problem::{Params, Problem, json_body, query, raw_body};
 pub(crate) use settings::Settings;
 pub(crate) use subscriber::{Admission, Handshake, Outbox, PING_INTERVAL, Pump};
 pub use tls::TlsFiles;

@@ -84,12 +84,8 @@ pub(crate) fn query(uri: &Uri, name: &str) -> Option<String> {
     pairs.filter(|(key, _)| key == name).last().map(|(_, value)| value.into_owned())
 }
 
-/// Reads a JSON body of at most `limit` bytes. An empty one reads as `{}`.
-pub(crate) async fn json_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Problem> {
-    let is_json = request.headers().get(header::CONTENT_TYPE).is_none_or(|value| {
-        let media_type = value.to_str().unwrap_or_default().split(';').next().unwrap_or_default();
-        media_type.trim().eq_ignore_ascii_case("application/json")
-    });
+/// Reads a body of at most `limit` bytes.
+pub(crate) async fn raw_body(request: Request, limit: usize) -> Result<Vec<u8>, Problem> {
     let mut chunks = request.into_body().into_data_stream();
     let (mut body, mut size) = (Vec::new(), 0);
     let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving");
@@ -106,6 +102,16 @@ pub(crate) async fn json_body<T: DeserializeOwned>(request: Request, limit: usiz
     if size > limit {
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body exceeds {} MiB", limit >> 20)));
     }
+    Ok(body)
+}
+
+/// Reads a JSON body of at most `limit` bytes. An empty one reads as `{}`.
+pub(crate) async fn json_body<T: DeserializeOwned>(request: Request, limit: usize) -> Result<T, Problem> {
+    let is_json = request.headers().get(header::CONTENT_TYPE).is_none_or(|value| {
+        let media_type = value.to_str().unwrap_or_default().split(';').next().unwrap_or_default();
+        media_type.trim().eq_ignore_ascii_case("application/json")
+    });
+    let body = raw_body(request, limit).await?;
     if !is_json && !body.is_empty() {
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the body must be application/json"));
     }
@@ -115,11 +121,4 @@ pub(crate) async fn json_body<T: DeserializeOwned>(request: Request, limit: usiz
         return Err(Problem::malformed("invalid body: expected a JSON object"));
     }
     serde_json::from_slice(body).map_err(|error| Problem::malformed(format!("invalid body: {error}")))
-}
-
-/// Refuses text that cannot be the id of a project.
-pub(crate) fn check_project_id(id: &str) -> Result<(), Problem> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    let is_valid = crate::text::is_word(id, allowed, allowed);
-    is_valid.then_some(()).ok_or_else(|| Problem::invalid("a project id must match [A-Za-z0-9_-]+"))
 }

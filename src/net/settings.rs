@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value as Json, json};
 
 use super::{NetError, ServerUrl, Service, TlsFiles, Token, Transport, canonical_host, is_loopback};
-use crate::process::daemon::write_state;
+use crate::files::{Access, write_atomically};
 use crate::yaml::{self, Node, Value, YamlError};
 
 /// The content of one of the two files.
@@ -83,7 +83,8 @@ impl Settings {
     pub(crate) fn write(&self, config_dir: &Path, service: Service) -> Result<(), NetError> {
         let file = Self::file(config_dir, service);
         let failed = |error| NetError::Setup(format!("cannot write {}: {error}", file.display()));
-        write_state(&file, &self.to_document()).map_err(failed)
+        let text = yaml::to_string(&self.to_document()).map_err(failed)?;
+        write_atomically(&file, text.as_bytes(), Access::Private).map_err(failed)
     }
 
     fn to_document(&self) -> Json {

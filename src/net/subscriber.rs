@@ -30,8 +30,7 @@ pub(crate) struct Admission {
     backlog_bytes: usize,
 }
 
-/// Takes frames for one subscriber without ever waiting for it. Dropping every clone closes the subscription.
-#[derive(Clone)]
+/// Takes frames for one subscriber without ever waiting for it. Dropping it closes the subscription.
 pub(crate) struct Outbox {
     frames: mpsc::UnboundedSender<Utf8Bytes>,
     backlog: Arc<Backlog>,

@@ -12,7 +12,23 @@ pub use announcer::Announcer;
 pub(crate) use routes::routes;
 use tokio_util::sync::CancellationToken;
 
-use crate::net::{Client, Listener, RequestError, Service};
+use crate::net::{Client, Credentials, Listener, NetError, RequestError, Service};
+use crate::project::{Project, Setting};
+
+/// A client for the relay at `url`, else for the one that the project configures, if any. It connects to nothing yet.
+pub fn client(project: &Project, url: Option<Setting<String>>) -> Result<Option<Client>, NetError> {
+    let (relay, options) = (&project.config().relay, project.open_options());
+    let Some(url) = url.or_else(|| relay.url.clone()) else { return Ok(None) };
+    let credentials = Credentials {
+        service: Service::Relay,
+        is_project_explicit: options.is_project_explicit,
+        token: relay.token.as_ref(),
+        trusted_urls: &options.trusted_urls,
+        config_dir: &options.config_dir,
+        environment: &options.environment,
+    };
+    credentials.client(&url).map(Some)
+}
 
 /// Runs a relay until `stop` is cancelled.
 pub async fn serve(listener: Listener, stop: CancellationToken) -> std::io::Result<()> {

@@ -13,7 +13,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::registry::Registry;
 use super::wire::{self, ID_LENGTH};
-use crate::net::{Handshake, Params, Problem, check_project_id, json_body};
+use crate::net::{Handshake, Params, Problem, json_body};
+use crate::store::check_project_id;
 use crate::text::is_word;
 
 /// The size of an announcement. Its hundred lines take a third of that at worst.
@@ -60,7 +61,7 @@ async fn projects(relay: State<Arc<Relay>>) -> Json<Value> {
 }
 
 async fn agents(relay: State<Arc<Relay>>, Params(project): Params<String>) -> Result<Json<Value>, Problem> {
-    check_project_id(&project)?;
+    check_project_id(&project).map_err(Problem::invalid)?;
     Ok(Json(json!({ "agents": lock(&relay.registry).agents(&project).collect::<Vec<_>>() })))
 }
 
@@ -90,13 +91,13 @@ async fn subscribe(
     Params(project): Params<String>,
     handshake: Handshake,
 ) -> Result<Response, Problem> {
-    check_project_id(&project)?;
+    check_project_id(&project).map_err(Problem::invalid)?;
     let (pump, snapshot) = lock(&relay.registry).subscribe(&project)?;
     handshake.accept(pump, Some(snapshot), |_| {})
 }
 
 fn check_ids(project: &str, agent: &str) -> Result<(), Problem> {
-    check_project_id(project)?;
+    check_project_id(project).map_err(Problem::invalid)?;
     let is_valid = agent.len() <= ID_LENGTH && is_word(agent, |c| c.is_ascii_alphanumeric(), wire::is_id_character);
     let rule = || format!("an agent id must match [A-Za-z0-9][A-Za-z0-9_.-]* and have at most {ID_LENGTH} characters");
     is_valid.then_some(()).ok_or_else(|| Problem::invalid(rule()))

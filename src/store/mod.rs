@@ -10,6 +10,8 @@ mod memory;
 mod open;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "net")]
+pub(crate) mod remote;
 mod revision;
 mod rules;
 
@@ -29,6 +31,8 @@ pub use memory::MemoryStore;
 pub use open::{OpenOptions, open};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresProjects;
+#[cfg(feature = "net")]
+pub use remote::RemoteStore;
 pub use rules::{Admitted, MAX_TASK_BYTES, admit};
 
 use crate::task::{Lifecycle, Summary, Task, TaskId};

@@ -36,6 +36,12 @@ pub async fn open(url: &Setting<String>, options: &OpenOptions) -> Result<Arc<dy
         "postgres" | "postgresql" => super::postgres::open(url, options).await,
         #[cfg(not(feature = "postgres"))]
         "postgres" | "postgresql" => Err(refusal(url, "this program was built without the feature \"postgres\"")),
+        #[cfg(feature = "net")]
+        "ase" | "ases" if rest.starts_with("//") => super::remote::open(url, options),
+        #[cfg(not(feature = "net"))]
+        "ase" | "ases" if rest.starts_with("//") => {
+            Err(refusal(url, "this program was built without the feature \"net\""))
+        }
         _ if matches!(scheme.split('+').next(), Some("github" | "gitlab" | "gitea")) => Err(refusal(
             url,
             "issue trackers are not supported as task stores; run the task store server of @rse/ase in front of the \

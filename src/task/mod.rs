@@ -27,6 +27,8 @@ pub use id::{InvalidId, TaskId};
 pub use lifecycle::{Lifecycle, State};
 pub(crate) use scheme::DEFAULT_ID;
 pub use scheme::{IdRequest, IdScheme};
+#[cfg(feature = "net")]
+pub(crate) use syntax::is_key;
 pub use usage::{Booking, Tokens};
 
 /// A whole task.

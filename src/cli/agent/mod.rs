@@ -8,7 +8,10 @@ mod init;
 mod kind;
 mod list;
 mod options;
+#[cfg_attr(not(feature = "net"), path = "presence_without_net.rs")]
+mod presence;
 mod preview;
+mod ps;
 mod quantity;
 #[cfg(test)]
 mod reference;
@@ -30,6 +33,8 @@ const COMMANDS: &[Mount] = &[
     // One line for each, in the order of the help.
     Mount::of::<init::Init>("init", "Write a starter definition for a new kind"),
     Mount::of::<list::List>("list", "Show each kind, where it comes from, and whether it runs"),
+    Mount::of::<ps::Ps>("ps", "Show the live agents, their tasks and their costs"),
+    Mount::of::<super::service::RelayCommand>("relay", "Run the server that agents report to and boards follow"),
     Mount::of::<fleet::Fleet>("fleet", "Keep the agents of a fleet file running"),
 ];
 

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result, bail};
 use async_trait::async_trait;
 use clap::{ArgMatches, Args, Command, FromArgMatches, ValueHint};
 
+use super::presence::Presence;
 use super::quantity;
 use crate::Environment;
 use crate::cli::Context;
@@ -15,7 +16,7 @@ use crate::definition::{Definition, DefinitionError, Kind, Kinds, LoadOptions, O
 use crate::engine::{AgentOptions, Reload};
 use crate::hooks::ScriptLimits;
 use crate::process::daemon;
-use crate::project::Project;
+use crate::project::{Project, Setting};
 use crate::tool::{self, Budget, Tool, ToolChoice, ToolError, ToolOptions};
 use crate::workdir::Checkout;
 
@@ -28,6 +29,8 @@ pub(super) struct StartOptions {
     pub(super) kind: String,
     pub(super) name: String,
     pub(super) flags: AgentFlags,
+    /// Whether a fleet is going to give it the relay, so that the configured one does not count.
+    pub(super) awaits_relay: bool,
     checkout: Checkout,
     source: Source,
     load: LoadOptions,
@@ -67,7 +70,7 @@ pub(super) struct AgentFlags {
     one_shot: bool,
     /// The relay to report to, as ase[s]://<host>:<port>[/<token>] [default: project.relay.url]
     #[arg(long, value_name = "URL")]
-    pub(super) agent_relay: Option<String>,
+    agent_relay: Option<String>,
     /// Work in this working copy in place of the project's. Needs a task store outside the project
     #[arg(short = 'C', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     cwd: Option<PathBuf>,
@@ -121,7 +124,7 @@ impl StartOptions {
             ..LoadOptions::default()
         };
         let (source, environment) = (kind.source(matches), context.environment.clone());
-        Ok(Self { kind: kind.name.clone(), name, flags, checkout, source, load, environment })
+        Ok(Self { kind: kind.name.clone(), name, flags, awaits_relay: false, checkout, source, load, environment })
     }
 
     /// Loads the definition, opens the store and the tool, and changes nothing. A fault of the definition is a
@@ -149,6 +152,9 @@ impl StartOptions {
 
     /// As [`agent_options`](Self::agent_options), and checked against the project as far as that has no effects.
     pub(super) async fn checked(&self, project: &Project, purpose: Purpose) -> Result<AgentOptions> {
+        if !self.awaits_relay {
+            Presence::check(self, project)?;
+        }
         let (options, _warnings) = self.agent_options(project, purpose).await?;
         options.check().await?;
         Ok(options)
@@ -157,6 +163,11 @@ impl StartOptions {
     /// Only the definition, which needs no project.
     pub(super) async fn definition(&self) -> Result<Definition, DefinitionError> {
         Definition::load(&self.source, &self.load).await
+    }
+
+    /// The relay that the command line names.
+    pub(super) fn relay_url(&self) -> Option<Setting<String>> {
+        self.flags.agent_relay.clone().filter(|url| !url.is_empty()).map(|url| Setting::given(url, "--agent-relay"))
     }
 
     /// How long the agent may take to come up.

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::control;
 use super::files::{AgentState, ProcessFiles};
 use super::options::{Purpose, Reloader, StartOptions};
+use super::presence::Presence;
 use super::status_line::StatusLine;
 use crate::cli::{Context, Reported, signals};
 use crate::engine::{Agent, AgentError};
@@ -73,15 +74,30 @@ async fn serve(
     flags: &ProcessFlags,
     files: &ProcessFiles,
 ) -> Result<()> {
+    let mut presence = Presence::default();
+    let outcome = serve_announced(context, project, options, flags, files, &mut presence).await;
+    presence.end().await;
+    outcome
+}
+
+async fn serve_announced(
+    context: &Context,
+    project: &Project,
+    options: &StartOptions,
+    flags: &ProcessFlags,
+    files: &ProcessFiles,
+    presence: &mut Presence,
+) -> Result<()> {
     let signalled = signals::interrupt()?;
     let status_line = StatusLine::on_terminal(&context.environment);
-    let agent = match set_up(project, options, flags, files, status_line.clone(), &signalled.child_token()).await {
-        Err(error) if signalled.is_cancelled() => {
-            tracing::info!("agent {}: ended during its start: {error:#}", options.name);
-            return Ok(());
-        }
-        agent => agent?,
-    };
+    let agent =
+        match set_up(project, options, flags, files, status_line.clone(), presence, &signalled.child_token()).await {
+            Err(error) if signalled.is_cancelled() => {
+                tracing::info!("agent {}: ended during its start: {error:#}", options.name);
+                return Ok(());
+            }
+            agent => agent?,
+        };
     context.ready();
     let outcome = match status_line {
         Some(line) => line.shown_during(&options.name, agent.run()).await,
@@ -102,6 +118,7 @@ async fn set_up(
     flags: &ProcessFlags,
     files: &ProcessFiles,
     status_line: Option<Arc<StatusLine>>,
+    presence: &mut Presence,
     interrupt: &CancellationToken,
 ) -> Result<Agent> {
     let name = &options.name;
@@ -119,6 +136,10 @@ async fn set_up(
     project.ensure_gitignore().context("cannot write .ase/.gitignore")?;
     let _lock = interrupt.run_until_cancelled(files.lock()).await.ok_or(AgentError::Interrupted)??;
     refuse_second()?;
+    interrupt
+        .run_until_cancelled(presence.begin(options, project, &mut agent))
+        .await
+        .ok_or(AgentError::Interrupted)??;
     let agent = Agent::start(agent, interrupt.clone()).await?;
     let state = AgentState { kind: options.kind.clone(), process: Identity::current() };
     if let Err(error) = daemon::write_state(&files.state, &state) {

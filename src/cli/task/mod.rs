@@ -53,6 +53,8 @@ enum Action {
     Idscheme(manage::SwitchIdScheme),
     /// Copy a project to another store, and verify the copy
     Copy(manage::CopyProject),
+    /// Run the server that shares tasks between machines
+    Store(super::service::StoreCommand),
 }
 
 impl Run for TaskCommand {
@@ -73,6 +75,7 @@ impl Run for TaskCommand {
             Action::Lifecycle(command) => command.run(context).await,
             Action::Idscheme(command) => command.run(context).await,
             Action::Copy(command) => command.run(context).await,
+            Action::Store(command) => command.run(context).await,
         }
     }
 }

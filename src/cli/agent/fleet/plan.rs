@@ -110,7 +110,8 @@ impl Planner<'_> {
         let matches = self.parse(section, &settings, command, &[format!("--name={}", section.name)])?;
 
         let checked = async {
-            let options = StartOptions::parse(self.context, &self.kinds, kind, &matches)?;
+            let mut options = StartOptions::parse(self.context, &self.kinds, kind, &matches)?;
+            options.awaits_relay = self.config.relay.is_some();
             let definition = match self.depth {
                 Depth::Options => None,
                 Depth::Definitions => Some(options.definition().await?),
