@@ -7,6 +7,8 @@ mod engine;
 mod fleet;
 mod scripts;
 mod store;
+#[cfg(feature = "net")]
+mod net;
 mod support;
 mod tool;
 mod workdir;
