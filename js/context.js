@@ -21,7 +21,8 @@ export function createContext(scope, changedFacts, dir, isStop) {
   if (changedFacts) facts = freeze(changedFacts);
   /** @type {AbortSignal | undefined} */
   let signal;
-  return Object.freeze({
+  /** @type {Context} */
+  const context = {
     agent: facts.agent,
     params: facts.params,
     lifecycle: facts.lifecycle,
@@ -35,7 +36,7 @@ export function createContext(scope, changedFacts, dir, isStop) {
       return Object.freeze(host.flow({ id: task.id, keys: { Source, Changeset, Target } }, key, scope));
     },
     log: (level, message) => void host.log(String(level), String(message), scope),
-    attachments: async (task) => (await host.attachments(idOf(task), scope)).map(Object.freeze),
+    attachments: async (task) => (await host.attachments(idOf(task), scope)).map(freeze),
     plan: async (task) => await host.plan(idOf(task), scope),
     task: async (id) => receiveTasks(await host.task(idOf(id), scope))[0] ?? null,
     tasks: async () => receiveTasks(await host.tasks(scope)),
@@ -46,7 +47,8 @@ export function createContext(scope, changedFacts, dir, isStop) {
       const settings = { cwd, env: Object.fromEntries(variables), input: textOrNull(input) };
       return await host.exec(command, Array.isArray(args) ? args.map(String) : args, settings, dir, scope);
     },
-  });
+  };
+  return Object.freeze(context);
 }
 
 /** @param {{ id: string } | string} task */
@@ -69,6 +71,6 @@ function createSignal(scope, isStop) {
 /** @param {number | null} scope Null for the agent. */
 function follow(scope) {
   const controller = new AbortController();
-  void host.aborted(scope).then((/** @type {boolean} */ aborted) => aborted && controller.abort());
+  void host.aborted(scope).then((aborted) => aborted && controller.abort());
   return controller.signal;
 }

@@ -22,7 +22,8 @@ export async function load(url) {
   if (definition === undefined) return { fault: "the file has no default export", key: [] };
   definition = await (typeof definition === "function" ? definition() : definition);
   if (!isObject(definition)) {
-    return { fault: `the default export must be an object, or a function that returns one; got ${describe(definition)}`, key: [] };
+    const found = describe(definition);
+    return { fault: `the default export must be an object, or a function that returns one; got ${found}`, key: [] };
   }
   const { hooks: given, ...options } = definition;
   const hooks = given ?? {};

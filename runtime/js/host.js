@@ -53,6 +53,7 @@ export const host = {
     return Object.defineProperty(new Socket(options), "push", {
       configurable: true,
       writable: true,
+      /** @param {Parameters<import("node:net").Socket["push"]>} chunk */
       value(...chunk) {
         const outer = core.getAsyncContext();
         core.setAsyncContext(context);
@@ -87,13 +88,14 @@ export function createConsole() {
   const { Console } = core.loadExtScript("ext:deno_node/internal/console/constructor.mjs");
   let errorLevel = "warning";
   const console = new Console({
-    stdout: { write: (text) => natives.print("info", text) },
-    stderr: { write: (text) => natives.print(errorLevel, text) },
+    stdout: { write: (/** @type {string} */ text) => natives.print("info", text) },
+    stderr: { write: (/** @type {string} */ text) => natives.print(errorLevel, text) },
     ignoreErrors: false,
     colorMode: false,
   });
   // `warn` and `error` share a stream.
   const writeError = console.error;
+  /** @param {unknown[]} values */
   console.error = function error(...values) {
     errorLevel = "error";
     try {
@@ -119,11 +121,13 @@ function report(error, offer) {
 }
 
 /** @param {unknown} error What a callback threw. */
-export const reportException = (error) => report(error, () => globalThis.process._fatalException(error));
+export function reportException(error) {
+  report(error, () => /** @type {any} */ (globalThis.process)._fatalException(error));
+}
 
 // Left to itself, deno_core answers both kinds of stray error by terminating whatever is running.
 core.setReportExceptionCallback(reportException);
-core.setUnhandledPromiseRejectionHandler((promise, reason) => {
+core.setUnhandledPromiseRejectionHandler((/** @type {Promise<unknown>} */ promise, /** @type {unknown} */ reason) => {
   report(reason, () => {
     let taken = false;
     internals.nodeProcessUnhandledRejectionCallback?.({ promise, reason, preventDefault: () => taken = true });

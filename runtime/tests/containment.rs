@@ -106,6 +106,13 @@ async fn memory_is_bounded() {
 }
 
 #[tokio::test]
+async fn the_smallest_memory_limit_still_runs_a_script() {
+    let project = Project::new(&[("main.mts", SOURCE)]);
+    let module = project.builder().memory_limit(0).build().load(project.path("main.mts")).await.unwrap();
+    assert_eq!(module.call::<u8>("healthy", ()).await.unwrap(), 0);
+}
+
+#[tokio::test]
 async fn garbage_does_not_count_against_the_limit() {
     let (project, module) = started().await;
     let code = "const kept = Buffer.alloc(3e7); for (let i = 0; i < 50; i++) Buffer.alloc(1e7); return kept.length";

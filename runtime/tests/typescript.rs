@@ -24,6 +24,17 @@ export function spin(_: Colour) { while (true) {} }",
 }
 
 #[tokio::test]
+async fn decorators_work() {
+    let (_project, module) = script(
+        "const twice = (method: () => number) => () => 2 * method()
+         class Shape { @twice sides(): number { return 2 } }
+         export const sides = new Shape().sides()",
+    )
+    .await;
+    assert_eq!(module.get::<u8>("sides").await.unwrap(), 4);
+}
+
+#[tokio::test]
 async fn commonjs_typescript_works_and_keeps_positions() {
     let project = Project::new(&[
         ("main.mts", "export { default as kit } from './kit.cts'; export { plain } from './plain.cts'"),

@@ -3,6 +3,7 @@
  * @param {Record<string, Function>} natives The functions of `natives.rs`.
  * @param {[arity: number, isAsync: boolean][]} signatures Those of the host functions.
  */
+// oxlint-disable-next-line no-unused-expressions -- Rust calls the function that this script evaluates to.
 (natives, signatures) => {
   "use strict";
   const LONGEST_TEXT = 1 << 16;
@@ -23,6 +24,7 @@
     try {
       if (!modules.has(specifier)) modules.set(specifier, await import(specifier));
       let holder;
+      /** @type {any} */
       let value = modules.get(specifier);
       for (const key of path ? path.split(".") : []) value = (holder = value)?.[key];
       if (values !== undefined) {
@@ -56,7 +58,9 @@
    * @returns {{ name?: string, message: string, stack?: string }}
    */
   function describe(error) {
+    /** @type {(value: unknown) => value is Error & { code?: string }} */
     const isError = (value) => value instanceof Error || Error.isError?.(value);
+    /** @param {unknown} value */
     const text = (value) => {
       if (isError(value)) return String(value.message || (value.code ?? ""));
       return typeof value === "string" ? value : process.getBuiltinModule("node:util").inspect(value);
@@ -64,6 +68,7 @@
     try {
       let message = text(error);
       if (!isError(error)) return { message: message.slice(0, LONGEST_TEXT) };
+      /** @type {unknown} */
       let cause = error;
       for (let count = 0; count < MOST_CAUSES && isError(cause) && (cause = cause.cause) !== undefined; count++) {
         if (!message.includes(text(cause))) message += `: ${text(cause)}`;
@@ -75,16 +80,17 @@
     }
   }
 
-  /** @param {[succeeded: boolean, value: unknown]} answer */
+  /** @param {[succeeded: boolean, value: any]} answer */
   function unwrap([succeeded, value]) {
     if (!succeeded) throw new Error(value);
     return adopt(value);
   }
 
   const functions = signatures.map(([arity, isAsync], index) => {
+    /** @type {(values: unknown[], ticket?: number) => any} */
     const invoke = (values, ticket) => natives.invoke(index, Object.assign(values, { length: arity }), ticket);
-    if (!isAsync) return (...values) => unwrap(invoke(values));
-    return async (...values) => {
+    if (!isAsync) return (/** @type {unknown[]} */ ...values) => unwrap(invoke(values));
+    return async (/** @type {unknown[]} */ ...values) => {
       const ticket = tickets++;
       // An answer at once is a refusal of the arguments.
       return unwrap(invoke(values, ticket) ?? await new Promise((resolve) => waiting.set(ticket, resolve)));
@@ -97,9 +103,12 @@
    * @param {[boolean, unknown]} outcome
    */
   function answer(ticket, outcome) {
-    waiting.get(ticket)(outcome);
+    waiting.get(ticket)?.(outcome);
     waiting.delete(ticket);
   }
 
-  return [run, answer, { ...natives, uncaught: (error) => natives.uncaught(describe(error), error) }];
+  /** @param {unknown} error */
+  const uncaught = (error) => natives.uncaught(describe(error), error);
+
+  return [run, answer, { ...natives, uncaught }];
 };
