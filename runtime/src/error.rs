@@ -15,7 +15,12 @@ use crate::Location;
 pub enum Error {
     /// The file that was to be loaded cannot be read.
     #[error("cannot read {}: {cause}", path.display())]
-    Read { path: PathBuf, cause: Arc<std::io::Error> },
+    Read {
+        /// The path as it was given.
+        path: PathBuf,
+        /// What the system said.
+        cause: Arc<std::io::Error>,
+    },
     /// The script threw, rejected, or has a syntax error.
     #[error(transparent)]
     Thrown(Box<Exception>),
@@ -25,18 +30,36 @@ pub enum Error {
     /// A value cannot cross between Rust and the script, or has another type than the one asked for.
     #[error("{0}")]
     Value(String),
-    /// The call reached its time limit. `location` is where it was running, unless it was only waiting.
+    /// The call reached its time limit.
     #[error("timed out after {limit:?}")]
-    TimedOut { limit: Duration, location: Option<Location> },
-    /// The heap and the buffers together outgrew `limit` bytes.
+    TimedOut {
+        /// The limit that applied.
+        limit: Duration,
+        /// Where the script was running, unless it was only waiting.
+        location: Option<Location>,
+    },
+    /// The heap and the buffers together outgrew their limit.
     #[error("ran out of memory (the limit is {} MiB)", limit >> 20)]
-    OutOfMemory { limit: usize, location: Option<Location> },
+    OutOfMemory {
+        /// The limit, in bytes.
+        limit: usize,
+        /// Where the script was running.
+        location: Option<Location>,
+    },
     /// The script called `process.exit()`.
     #[error("called process.exit({code})")]
-    Exited { code: i32, location: Option<Location> },
+    Exited {
+        /// The status that it asked for.
+        code: i32,
+        /// Where the script was running.
+        location: Option<Location>,
+    },
     /// The script called `process.abort()`.
     #[error("called process.abort()")]
-    Aborted { location: Option<Location> },
+    Aborted {
+        /// Where the script was running.
+        location: Option<Location>,
+    },
     /// The call's cancellation token fired.
     #[error("was cancelled")]
     Cancelled,
