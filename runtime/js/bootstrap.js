@@ -10,10 +10,10 @@ core.defineGlobalProperties(globalThis, windowOrWorkerGlobalScope);
 globalThis.__evaluated = [];
 
 /**
- * @param {{ pid: number, ppid: number, provided: [string, string][], target: string, v8: string }} facts
+ * @param {{ node: string, pid: number, ppid: number, provided: [string, string][], target: string, v8: string }} facts
  * @param {import("./host.js").Natives} natives
  */
-globalThis.__start = ({ pid, ppid, provided, target, v8 }, natives) => {
+globalThis.__start = ({ node, pid, ppid, provided, target, v8 }, natives) => {
   const version = { v8, deno: undefined };
   for (const name of ["Deno", "__bootstrap", "__evaluated", "__start", "__warm"]) delete globalThis[name];
   connect(natives, provided);
@@ -21,6 +21,8 @@ globalThis.__start = ({ pid, ppid, provided, target, v8 }, natives) => {
   core.setBuildInfo(target);
   // No module is the main one: a script's `if (isMain)` part must not run when it is imported.
   Object.assign(Deno, { build: core.build, mainModule: undefined, pid, ppid, version });
+  // Scripts start `process.execPath` to run Node.js, and this program is none.
+  Deno.execPath = () => node;
   // node:process and node:module read this when they load.
   internals.__nodeBootstrapArgs = {
     argv0: "node",
@@ -38,15 +40,9 @@ globalThis.__start = ({ pid, ppid, provided, target, v8 }, natives) => {
  * @param {string} target
  */
 globalThis.__warm = (target) => {
-  __start({ pid: 0, ppid: 0, provided: [], target }, { print() {}, uncaught() {} });
+  __start({ node: "node", pid: 0, ppid: 0, provided: [], target }, { print() {}, uncaught() {} });
   for (const name of Object.keys(windowOrWorkerGlobalScope)) globalThis[name];
   const { builtinModules, createRequire } = core.createLazyLoader("node:module")();
   process.noDeprecation = true;
-  for (const name of builtinModules) {
-    try {
-      createRequire("/")(name);
-    } catch (error) {
-      core.print(`${name} does not load: ${error}\n`, true);
-    }
-  }
+  for (const name of builtinModules) if (name !== "node:sqlite") createRequire("/")(name);
 };

@@ -21,10 +21,11 @@ function expose(script, names) {
 expose("ext:deno_fs/30_fs.js", `chmod chmodSync chown chownSync copyFile copyFileSync cwd link linkSync lstat
   lstatSync mkdir mkdirSync open openSync readDir readDirSync readLink readLinkSync readTextFile realPath
   realPathSync remove removeSync rename renameSync stat statSync symlink symlinkSync utime utimeSync writeTextFile`);
-expose("ext:deno_os/30_os.js", "env execPath gid hostname loadavg networkInterfaces osRelease systemMemoryInfo uid");
+expose("ext:deno_os/30_os.js", "env gid hostname loadavg networkInterfaces osRelease systemMemoryInfo uid");
 expose("ext:deno_process/40_process.js", "kill");
 expose("ext:deno_net/01_net.js", "resolveDns");
 expose("ext:deno_web/01_console.js", "inspect");
+expose("ext:host/watch.js", "watchFs");
 
 // Ops name the class of their errors. An op whose class is not registered throws `undefined`.
 const errors = { BadResource: core.BadResource, Interrupted: core.Interrupted, NotCapable: core.NotCapable };
@@ -49,6 +50,25 @@ function usage() {
   return values;
 }
 
+/**
+ * @param {string} what
+ * @returns {never}
+ */
+function unsupported(what) {
+  throw Object.assign(new Error(`${what} is not supported`), { code: "ERR_FEATURE_UNAVAILABLE_ON_PLATFORM" });
+}
+
+/**
+ * Scripts tell network failures apart by `error.cause.code`, and deno_fetch has only a text.
+ * @param {string} text
+ */
+function describeFetchFailure(text) {
+  const number = /\(os error (\d+)\)/.exec(text)?.[1];
+  const code = number ? load("ext:deno_node/internal_binding/uv.ts").errorMap.get(-number)?.[0]
+    : text.includes("failed to lookup address") && "ENOTFOUND";
+  return Object.assign(new Error(text), code && { code });
+}
+
 let events;
 Object.defineProperty(Deno, "events", {
   get: () => events ??= new (load("ext:deno_web/02_event.js").EventTarget)(),
@@ -61,9 +81,9 @@ Object.assign(Deno, {
   consoleSize: () => ({ columns: 80, rows: 24 }),
   cpuUsage: () => ({ user: usage()[0], system: usage()[1] }),
   memoryUsage: () => ({ ...core.memoryUsage(), rss: usage()[2] }),
-  watchFs() {
-    throw new errors.NotSupported("fs.watch is not supported");
-  },
+  describeFetchFailure,
+  unsupported,
+  test: () => unsupported("node:test"),
   host,
   exit: host.exit,
   // Signals belong to the embedder. A script may listen for them, and hears none.

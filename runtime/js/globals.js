@@ -7,7 +7,7 @@ const script = (name) => () => core.loadExtScript(`ext:deno_${name}.js`);
 const sources = [
   [script("web/00_url"), "URL URLSearchParams"],
   [script("web/01_broadcast_channel"), "BroadcastChannel"],
-  [script("web/01_dom_exception"), "DOMException"],
+  [script("web/01_dom_exception"), "DOMException QuotaExceededError"],
   [script("web/01_urlpattern"), "URLPattern"],
   [script("web/02_event"), "CloseEvent CustomEvent ErrorEvent Event EventTarget MessageEvent"],
   [script("web/03_abort_signal"), "AbortController AbortSignal"],
@@ -27,6 +27,8 @@ const sources = [
   [script("fetch/23_request"), "Request"],
   [script("fetch/23_response"), "Response"],
   [script("fetch/26_fetch"), "fetch"],
+  [core.createLazyLoader("ext:deno_websocket/01_websocket.js"), "WebSocket"],
+  [() => core.loadExtScript("ext:host/navigator.js"), "navigator Navigator"],
   [loadCrypto, "crypto Crypto CryptoKey SubtleCrypto"],
   [core.createLazyLoader("node:buffer"), "Buffer"],
   [core.createLazyLoader("node:timers"), "clearImmediate clearInterval clearTimeout setImmediate setInterval setTimeout"],

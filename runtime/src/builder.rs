@@ -23,6 +23,7 @@ type WarningSink = Box<dyn Fn(&Caller, Warning) + Send + Sync>;
 pub(crate) struct Settings {
     pub(crate) timeout: Duration,
     pub(crate) memory_limit: usize,
+    pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) functions: Vec<HostFunction>,
     pub(crate) modules: Arc<BTreeMap<String, String>>,
     pub(crate) console: ConsoleSink,
@@ -42,6 +43,7 @@ impl Builder {
         Self(Settings {
             timeout: Duration::from_secs(240),
             memory_limit: 1 << 30,
+            cache_dir: None,
             functions: Vec::new(),
             modules: Arc::default(),
             console: Box::new(|_, level, text| match level {
@@ -65,6 +67,15 @@ impl Builder {
     /// The bytes that the heap and all buffers may hold together. The default is 1 GiB, and the least 16 MiB.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.0.memory_limit = bytes.max(SMALLEST_MEMORY_LIMIT);
+        self
+    }
+
+    /// Keeps the compiled form of modules in this folder, so that later runs load them faster. Off by default.
+    ///
+    /// The folder is made if need be, is held to 128 MiB, and may be shared by processes or deleted at any time. One
+    /// that others can write to is not used.
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.0.cache_dir = Some(folder.into());
         self
     }
 

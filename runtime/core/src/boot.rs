@@ -6,11 +6,11 @@ use std::sync::{Arc, Once};
 use deno_core::error::{CoreError, JsError};
 use deno_core::serde_json::json;
 use deno_core::{Extension, JsRuntime, RuntimeOptions, serde_v8, v8};
-use deno_permissions::{PermissionsContainer, RuntimePermissionDescriptorParser};
 use sys_traits::impls::RealSys;
 
 use crate::loader::{Loader, NodeModules};
 use crate::seams;
+use crate::tls::Roots;
 
 /// What the build script produces and the program embeds. Every table is sorted by specifier.
 #[derive(Clone, Copy)]
@@ -34,10 +34,13 @@ pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Resul
         // With protection keys, only descendants of the thread that initialised V8 could run JavaScript.
         v8::V8::set_flags_from_string("--no-memory-protection-keys");
         JsRuntime::init_platform(None);
+        // Deno's TLS code panics if the program has two providers and has chosen none. An earlier choice stands.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     });
     let runtime = JsRuntime::try_new(RuntimeOptions {
         extensions: extensions(&loader),
-        module_loader: Some(loader),
+        module_loader: Some(loader.clone()),
+        validate_import_attributes_cb: Some(seams::import_errors::check_imports(loader.clone())),
         startup_snapshot: Some(image.snapshot),
         residual_lazy_js_sources: image.scripts,
         residual_lazy_esm_sources: image.modules,
@@ -46,11 +49,7 @@ pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Resul
         is_main: true,
         ..Default::default()
     })?;
-    // Ops panic when these are absent.
-    let state = runtime.op_state();
-    let parser = Arc::new(RuntimePermissionDescriptorParser::new(RealSys));
-    state.borrow_mut().put(PermissionsContainer::allow_all(parser));
-    state.borrow_mut().put(Arc::new(deno_features::FeatureChecker::default()));
+    loader.serve_commonjs_bytecode(&runtime);
     Ok(runtime)
 }
 
@@ -62,6 +61,7 @@ pub fn start<'s>(
     natives: v8::Local<'s, v8::Object>,
 ) -> Result<(), Box<JsError>> {
     let facts = json!({
+        "node": which::which("node").map_or("node".into(), |path| path.to_string_lossy().into_owned()),
         "pid": std::process::id(),
         "ppid": std::os::unix::process::parent_id(),
         "provided": loader.provided_urls().collect::<Vec<_>>(),
@@ -90,13 +90,19 @@ pub(crate) fn extensions(loader: &Rc<Loader>) -> Vec<Extension> {
         pkg_json_resolver: loader.resolver.packages.clone(),
         sys: RealSys,
     };
+    let roots: Option<Arc<dyn deno_tls::RootCertStoreProvider>> = Some(Arc::new(Roots::default()));
+    let fetch = deno_fetch::Options {
+        user_agent: "node".into(),
+        root_cert_store_provider: roots.clone(),
+        ..Default::default()
+    };
     vec![
         deno_webidl::deno_webidl::init(),
         deno_web::deno_web::init(deno_web::BlobStore::default_arc(), None, false, Default::default()),
-        deno_fetch::deno_fetch::init(deno_fetch::Options { user_agent: "node".into(), ..Default::default() }),
+        deno_fetch::deno_fetch::init(fetch),
         deno_websocket::deno_websocket::init(),
         deno_crypto::deno_crypto::init(None),
-        deno_net::deno_net::init(None, None),
+        deno_net::deno_net::init(roots, None),
         deno_tls::deno_tls::init(),
         deno_io::deno_io::init(Some(Default::default())),
         deno_fs::deno_fs::init(fs.clone()),

@@ -6,6 +6,8 @@ mod boot;
 pub mod loader;
 pub mod seams;
 pub mod snapshot;
+mod tls;
+mod watch;
 
 pub use boot::{Image, boot, start};
 pub use {deno_ast, deno_core};

@@ -127,7 +127,8 @@ impl Script {
     fn boot(isolate: &Arc<Isolate>, has_own_directory: bool) -> Result<Self, CoreError> {
         let settings = &isolate.settings;
         let (provided, files) = (settings.modules.clone(), settings.files.clone());
-        let loader = Rc::new(Loader::new(LoaderOptions { code_cache: IMAGE.code_cache, provided, files }));
+        let (built_in_bytecode, cache_dir) = (IMAGE.code_cache, settings.cache_dir.clone());
+        let loader = Rc::new(Loader::new(LoaderOptions { built_in_bytecode, cache_dir, provided, files }));
         let gauge = Gauge::new(settings.memory_limit);
         let mut runtime = ase_runtime_core::boot(IMAGE, loader.clone(), gauge.create_params())?;
         let (source_mapper, context) = (runtime.source_mapper(), runtime.main_context());
@@ -190,6 +191,7 @@ impl Script {
         // deno_core leaves the context of a dynamic import in place, and unrelated callbacks would inherit it.
         async_context::enter(scope, None);
         isolate.state.lock().busy_since = None;
+        self.local.loader.save_bytecode(scope);
         Poll::Pending
     }
 

@@ -8,6 +8,7 @@ use deno_ast::{
     SourceMapOption, SourcePos, StartSourcePos, TranspileModuleOptions, TranspileOptions, TypeStripOptions,
 };
 use deno_core::url::Url;
+use serde::{Deserialize, Serialize};
 
 /// A place in a file. Both numbers count from 1, and columns count UTF-16 units, as V8's do.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +38,7 @@ pub struct SyntaxError {
 }
 
 /// JavaScript that is ready to run.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Compiled {
     pub(super) code: String,
     /// Absent when the positions are those of the file.
@@ -45,8 +47,9 @@ pub(super) struct Compiled {
 
 /// Reads a source file, without its byte order mark.
 pub fn read(path: &Path) -> std::io::Result<String> {
-    let bytes = std::fs::read(path)?;
-    Ok(String::from_utf8_lossy(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes)).into_owned())
+    let text = String::from_utf8(std::fs::read(path)?);
+    let text = text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    Ok(text.strip_prefix('\u{FEFF}').map(str::to_owned).unwrap_or(text))
 }
 
 /// Parses a script or a module.
@@ -72,21 +75,22 @@ pub fn media_type(path: &Path) -> MediaType {
     }
 }
 
+pub(super) fn is_typescript(path: &Path) -> bool {
+    media_type(path) != MediaType::JavaScript
+}
+
 pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
 /// Blanks out types, which is quick and keeps every position. Only a file with syntax that has a meaning at run
 /// time (enums, namespaces, parameter properties, decorators) is rewritten, and then gets a source map.
-pub(super) fn compile(url: &Url, text: String, media_type: MediaType) -> Result<Compiled, SyntaxError> {
-    if media_type == MediaType::JavaScript {
-        return Ok(Compiled { code: text, source_map: None });
-    }
-    if let Ok(code) = deno_ast::type_strip(url, text.clone(), TypeStripOptions { module: None }) {
+pub(super) fn compile(url: &Url, text: &str, media_type: MediaType) -> Result<Compiled, SyntaxError> {
+    if let Ok(code) = deno_ast::type_strip(url, text.into(), TypeStripOptions { module: None }) {
         return Ok(Compiled { code, source_map: None });
     }
-    let parsed = parse(url, &text, media_type)?;
-    let first_problem = parsed.diagnostics().first().map(|diagnostic| syntax_error(&text, diagnostic));
+    let parsed = parse(url, text, media_type)?;
+    let first_problem = parsed.diagnostics().first().map(|diagnostic| syntax_error(text, diagnostic));
     let is_commonjs = media_type == MediaType::Cts || parsed.compute_is_script();
     let options = TranspileOptions {
         decorators: DecoratorsTranspileOption::Ecma,

@@ -5,6 +5,8 @@
 
 pub mod abort;
 pub mod async_context;
+pub(crate) mod bytecode;
+pub(crate) mod import_errors;
 pub(crate) mod native_callbacks;
 pub(crate) mod ops;
 pub(crate) mod patches;

@@ -1,7 +1,13 @@
 //! The ops that deno_node's JavaScript expects from crates that we leave out.
 
+use std::sync::Arc;
+
 use deno_core::op2;
 use deno_error::JsErrorBox;
+use deno_permissions::{PermissionsContainer, RuntimePermissionDescriptorParser};
+use sys_traits::impls::RealSys;
+
+use crate::watch;
 
 /// User and system time in microseconds, and peak resident bytes.
 #[op2(fast)]
@@ -25,6 +31,11 @@ fn fill_usage(out: &mut [f64]) {
     let unit = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
     let values = [micros(usage.ru_utime), micros(usage.ru_stime), usage.ru_maxrss as f64 * unit];
     out.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+}
+
+#[op2(fast)]
+fn op_host_parallelism() -> u32 {
+    std::thread::available_parallelism().map_or(1, |count| count.get() as u32)
 }
 
 /// No colours: the console feeds a log.
@@ -65,6 +76,9 @@ deno_core::extension!(
     host,
     ops = [
         op_host_usage,
+        op_host_parallelism,
+        watch::op_host_watch,
+        watch::op_host_watch_next,
         op_current_thread_cpu_usage,
         op_bootstrap_color_depth,
         op_bootstrap_unstable_args,
@@ -77,5 +91,10 @@ deno_core::extension!(
     middleware = |op| match op.name {
         "op_exit" | "op_process_abort" | "op_signal_bind" => op.disable(),
         _ => op,
+    },
+    // Ops panic when these are absent.
+    state = |state| {
+        state.put(PermissionsContainer::allow_all(Arc::new(RuntimePermissionDescriptorParser::new(RealSys))));
+        state.put(Arc::new(deno_features::FeatureChecker::default()));
     },
 );

@@ -29,7 +29,68 @@ const COMPATIBILITY: &[Patch] = &[
         new: "Module._load = function (request, parent, isMain) { \
               if (Deno.host.provided.has(request)) return op_import_sync(Deno.host.provided.get(request));",
     },
+    // deno_fetch gives a failure no code.
+    Patch { file: "ext:deno_fetch/26_fetch.js", old: "new Error(cause)", new: "Deno.describeFetchFailure(cause)" },
+    // Node.js throws when it cannot watch a path, and its watchers can be chained.
+    Patch { file: FS, old: "openError = makeWatchNodeError(e);", new: "throw makeWatchNodeError(e);" },
+    Patch { file: FS, old: "this.#watcher()?.ref();", new: "this.#watcher()?.ref(); return this;" },
+    Patch { file: FS, old: "this.#watcher()?.unref();", new: "this.#watcher()?.unref(); return this;" },
+    // `process.execPath` is a real Node.js, so its arguments must not be translated to Deno's.
+    Patch { file: "ext:deno_node/internal/child_process.ts", old: "Deno.execPath()", new: r#""\0""# },
+    Patch {
+        file: CHILD_PROCESS,
+        old: "if (Deno.build.standalone) {",
+        new: "args = nodeArgs; if (true); else if (0) {",
+    },
+    Patch { file: CHILD_PROCESS, old: "Deno.execPath()", new: "lazyProcess().default.execPath" },
 ];
+
+/// What makes an absent feature fail by its name. Without these, each would fail obscurely or do nothing.
+const ABSENCE: &[Patch] = &[
+    Patch {
+        file: "node:module",
+        old: r#"core.loadExtScript("ext:deno_node/sqlite.ts")"#,
+        new: "Deno.unsupported('node:sqlite')",
+    },
+    Patch {
+        file: "node:module",
+        old: "module.exports = op_napi_open(",
+        new: "Deno.unsupported(`The native addon ${filename}`); op_napi_open(",
+    },
+    Patch {
+        file: "node:module",
+        old: "function register(_specifier, _parentUrl, _options) {",
+        new: "function register() { Deno.unsupported('module.register()');",
+    },
+    Patch {
+        file: "node:module",
+        old: "function registerHooks(hooks) {",
+        new: "function registerHooks(hooks) { Deno.unsupported('module.registerHooks()');",
+    },
+];
+
+/// What keeps rarely used modules out of the snapshot, whose size decides the start-up time.
+const DEFERRAL: &[Patch] = &[
+    Patch { file: "node:process", old: LOAD_ASSERT, new: DEFER_ASSERT },
+    Patch { file: "ext:deno_node/path/_win32.ts", old: LOAD_ASSERT, new: DEFER_ASSERT },
+    Patch { file: FILE_HANDLE, old: LOAD_ASSERT, new: DEFER_ASSERT },
+    Patch {
+        file: "node:process",
+        old: r#"import { getBinding } from "ext:deno_node/internal_binding/mod.ts";"#,
+        new: "const getBinding = (name) => core.createLazyLoader('ext:deno_node/internal_binding/mod.ts')().getBinding(name);",
+    },
+    Patch {
+        file: FILE_HANDLE,
+        old: "const { readableStreamCancel } = core.loadExtScript(",
+        new: "const readableStreamCancel = ((name) => (stream) => core.loadExtScript(name).readableStreamCancel(stream))(",
+    },
+];
+
+const CHILD_PROCESS: &str = "ext:deno_node/child_process.ts";
+const FILE_HANDLE: &str = "ext:deno_node/internal/fs/handle.ts";
+const FS: &str = "ext:deno_node/fs.ts";
+const LOAD_ASSERT: &str = r#"const { default: assert } = core.loadExtScript("ext:deno_node/assert.ts");"#;
+const DEFER_ASSERT: &str = "const assert = (holds, message) => holds || core.loadExtScript('ext:deno_node/assert.ts').default(holds, message);";
 
 /// What hands the acts that reach beyond the isolate to `js/host.js`.
 const CONTAINMENT: &[Patch] = &[
@@ -69,9 +130,13 @@ const CONTAINMENT: &[Patch] = &[
     Patch { file: "node:process", old: ".bindStreamsLazy(globalThis.console, process);", new: ";" },
 ];
 
+fn all() -> impl Iterator<Item = &'static Patch> {
+    [COMPATIBILITY, ABSENCE, DEFERRAL, CONTAINMENT].into_iter().flatten()
+}
+
 /// Applies the patches of the built-in source `name`.
 pub(crate) fn apply(name: &str, source: &str) -> String {
-    let patches = COMPATIBILITY.iter().chain(CONTAINMENT).filter(|patch| patch.file == name);
+    let patches = all().filter(|patch| patch.file == name);
     patches.fold(source.to_owned(), |code, Patch { old, new, .. }| {
         assert!(code.contains(old), "{name} no longer contains {old}");
         code.replace(old, new)
@@ -80,7 +145,7 @@ pub(crate) fn apply(name: &str, source: &str) -> String {
 
 /// Fails the build when a patch names a source that no longer exists.
 pub(crate) fn assert_files_exist(exists: impl Fn(&str) -> bool) {
-    for patch in COMPATIBILITY.iter().chain(CONTAINMENT) {
+    for patch in all() {
         assert!(exists(patch.file), "{} is patched, but no extension has it", patch.file);
     }
 }

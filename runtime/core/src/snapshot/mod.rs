@@ -10,6 +10,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::{fs, io};
 
+use deno_core::error::CoreError;
 use deno_core::snapshot::{CreateSnapshotOptions, create_snapshot};
 use deno_core::{Extension, ExtensionFileSource, JsRuntimeForSnapshot, v8, wrap_lazy_ext_script};
 use deno_node::ContextInitMode::ForSnapshot;
@@ -82,13 +83,15 @@ pub fn record_code_cache(target: &'static str, out: &Path) -> Result<(), Box<dyn
         code_cache: &[],
     };
     let loader = Rc::new(Loader::new(Default::default()));
-    loader.recorded.replace(Some(BTreeMap::new()));
+    let mut recorded = BTreeMap::new();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut runtime = crate::boot(image, loader.clone(), Default::default())?;
         runtime.execute_script("ext:host/warm", format!("__warm({target:?})"))?;
-        runtime.run_event_loop(Default::default()).await
+        runtime.run_event_loop(Default::default()).await?;
+        deno_core::scope!(scope, runtime);
+        loader.drain_bytecode(scope, |url, _, data| drop(recorded.insert(String::from(url), data)));
+        Ok::<_, CoreError>(())
     })?;
-    let recorded = loader.recorded.take().unwrap_or_default();
     Ok(table::save(out, "code_cache", "aligned", recorded.iter().map(|(name, data)| (name.as_str(), data)))?)
 }
 
@@ -115,6 +118,8 @@ fn add_host_sources(host: &mut Extension, js: &Path, preload: &[&str]) -> io::Re
     ]
     .into();
     host.lazy_loaded_js_files = vec![
+        file("ext:host/navigator.js", "navigator.js")?,
+        file("ext:host/watch.js", "watch.js")?,
         file("ext:deno_telemetry/telemetry.ts", "telemetry.js")?,
         file("ext:deno_telemetry/util.ts", "telemetry.js")?,
     ]
