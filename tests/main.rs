@@ -5,6 +5,7 @@ mod command_line;
 mod definition;
 mod engine;
 mod fleet;
+mod node;
 mod scripts;
 mod store;
 #[cfg(feature = "net")]

@@ -14,7 +14,7 @@ globalThis.__evaluated = [];
  * @param {import("./host.js").Natives} natives
  */
 globalThis.__start = ({ node, pid, ppid, provided, target, v8 }, natives) => {
-  const version = { v8, deno: undefined };
+  const version = { v8 };
   for (const name of ["Deno", "__bootstrap", "__evaluated", "__start", "__warm"]) delete globalThis[name];
   connect(natives, provided);
   // deno_node takes a missing `build` to mean that a snapshot is being made.

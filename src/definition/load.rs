@@ -49,6 +49,8 @@ pub struct LoadOptions {
     pub kinds: Kinds,
     /// What the scripts among the files may use.
     pub limits: ScriptLimits,
+    /// Where the compiled form of scripts is kept for later runs. Unset means nowhere.
+    pub cache_dir: Option<PathBuf>,
 }
 
 impl Definition {
@@ -85,7 +87,12 @@ impl Definition {
         let name = options.name.clone().unwrap_or_else(|| kind.clone());
         let faults = options.kinds.check_name(&kind, &name).err().map_or_else(Vec::new, |error| error.0);
 
-        let mut loader = Loader { options, faults, files: Vec::new(), scripts: ScriptHost::new(options.limits) };
+        let mut loader = Loader {
+            options,
+            faults,
+            files: Vec::new(),
+            scripts: ScriptHost::new(options.limits, options.cache_dir.clone()),
+        };
         let (mut layer, top) = match loader.chain(first).await {
             Ok(chain) => chain,
             // Without all its layers, whatever else seems wrong with a definition may not be.

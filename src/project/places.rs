@@ -26,6 +26,8 @@ pub struct UserDirs {
     pub config: PathBuf,
     /// Holds the records of running agents.
     pub state: PathBuf,
+    /// Holds what can be made again, such as compiled scripts.
+    pub cache: PathBuf,
 }
 
 impl Places {
@@ -48,19 +50,21 @@ impl Places {
 impl UserDirs {
     /// The directories that the variables and the conventions of the system name.
     pub fn of(environment: &Environment) -> Result<Self, ProjectError> {
-        let usual = |variable: &str, default: &str| {
+        let usual = |variable: &str, default: &str, on_macos: &str| {
             let home = || root::home(environment).ok_or_else(|| ProjectError("the variable HOME is not set".into()));
             Ok::<_, ProjectError>(match environment.get(variable) {
-                _ if cfg!(target_os = "macos") => home()?.join("Library/Application Support/ase"),
+                _ if cfg!(target_os = "macos") => home()?.join("Library").join(on_macos).join("ase"),
                 Some(base) => Path::new(base).join("ase"),
                 None => home()?.join(default).join("ase"),
             })
         };
         let own = |variable| environment.get(variable).and_then(|dir| std::path::absolute(dir).ok());
         let (config, state) = (own("ASE_CONFIG_DIR"), own("ASE_STATE_DIR").or_else(|| own("ASE_CONFIG_DIR")));
+        let cache = own("ASE_CACHE_DIR").or_else(|| Some(own("ASE_CONFIG_DIR")?.join("cache")));
         Ok(Self {
-            config: config.map_or_else(|| usual("XDG_CONFIG_HOME", ".config"), Ok)?,
-            state: state.map_or_else(|| usual("XDG_STATE_HOME", ".local/state"), Ok)?,
+            config: config.map_or_else(|| usual("XDG_CONFIG_HOME", ".config", "Application Support"), Ok)?,
+            state: state.map_or_else(|| usual("XDG_STATE_HOME", ".local/state", "Application Support"), Ok)?,
+            cache: cache.map_or_else(|| usual("XDG_CACHE_HOME", ".cache", "Caches"), Ok)?,
         })
     }
 }

@@ -121,6 +121,7 @@ impl StartOptions {
             overrides: Overrides::from_matches(matches),
             kinds: kinds.clone(),
             limits: ScriptLimits { time: flags.hook_timeout, memory: flags.hook_memory },
+            cache_dir: crate::project::UserDirs::of(&context.environment).ok().map(|dirs| dirs.cache.join("code")),
             ..LoadOptions::default()
         };
         let (source, environment) = (kind.source(matches), context.environment.clone());

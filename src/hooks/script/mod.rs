@@ -32,6 +32,7 @@ pub struct ScriptLimits {
 /// Runs the definition files of one agent.
 pub(crate) struct ScriptHost {
     limits: ScriptLimits,
+    cache_dir: Option<PathBuf>,
     scopes: Arc<Scopes>,
     runtime: OnceLock<Runtime>,
 }
@@ -81,8 +82,8 @@ impl Default for ScriptLimits {
 }
 
 impl ScriptHost {
-    pub(crate) fn new(limits: ScriptLimits) -> Self {
-        Self { limits, scopes: Arc::default(), runtime: OnceLock::new() }
+    pub(crate) fn new(limits: ScriptLimits, cache_dir: Option<PathBuf>) -> Self {
+        Self { limits, cache_dir, scopes: Arc::default(), runtime: OnceLock::new() }
     }
 
     /// Runs the file, and its default export if that is a function.
@@ -113,6 +114,7 @@ impl ScriptHost {
 
     fn start(&self) -> Runtime {
         let builder = Runtime::builder().timeout(self.limits.time).memory_limit(self.limits.memory);
+        let builder = self.cache_dir.iter().fold(builder, |builder, folder| builder.cache_dir(folder));
         let builder = MODULES.iter().fold(builder, |builder, (name, source)| builder.module(name, *source));
         functions::add(builder, &self.scopes).build()
     }

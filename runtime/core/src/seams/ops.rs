@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use deno_core::op2;
-use deno_error::JsErrorBox;
 use deno_permissions::{PermissionsContainer, RuntimePermissionDescriptorParser};
 use sys_traits::impls::RealSys;
 
@@ -62,15 +61,9 @@ fn op_http_serve_address_override() -> (u8, String, u32, bool) {
 #[op2(fast)]
 fn op_http_notify_serving() {}
 
+/// `node:module` imports it. A patch refuses native addons before it is called.
 #[op2(fast)]
-fn op_napi_open() -> Result<(), JsErrorBox> {
-    Err(JsErrorBox::generic("Native addons (.node files) are not supported"))
-}
-
-#[op2(fast)]
-fn op_create_worker() -> Result<(), JsErrorBox> {
-    Err(JsErrorBox::generic("Worker threads are not supported"))
-}
+fn op_napi_open() {}
 
 deno_core::extension!(
     host,
@@ -85,7 +78,6 @@ deno_core::extension!(
         op_http_serve_address_override,
         op_http_notify_serving,
         op_napi_open,
-        op_create_worker,
     ],
     // The patches leave no way to these. Should one appear, it must not end the process or take its signals.
     middleware = |op| match op.name {

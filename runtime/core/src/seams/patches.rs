@@ -35,6 +35,16 @@ const COMPATIBILITY: &[Patch] = &[
     Patch { file: FS, old: "openError = makeWatchNodeError(e);", new: "throw makeWatchNodeError(e);" },
     Patch { file: FS, old: "this.#watcher()?.ref();", new: "this.#watcher()?.ref(); return this;" },
     Patch { file: FS, old: "this.#watcher()?.unref();", new: "this.#watcher()?.unref(); return this;" },
+    // The third argument is the position when a text is written. Ignoring it would overwrite other bytes.
+    Patch { file: FS, old: "buffer, 0, buffer.length, position);", new: "buffer, 0, buffer.length, offsetOrOptions);" },
+    // These errors lack Node's names and codes.
+    Patch { file: FS, old: "options.signal.throwIfAborted();", new: "readFileCheckAborted(options.signal);" },
+    Patch { file: "ext:deno_node/_fs/_fs_readdir.ts", old: r#"syscall: "readdir""#, new: "syscall: 'scandir'" },
+    Patch {
+        file: "ext:deno_web/00_url.js",
+        old: "throw new TypeError(\n      `Invalid URL:",
+        new: "throw ((text) => Object.assign(new TypeError(text), { code: 'ERR_INVALID_URL', input: href }))(`Invalid URL:",
+    },
     // `process.execPath` is a real Node.js, so its arguments must not be translated to Deno's.
     Patch { file: "ext:deno_node/internal/child_process.ts", old: "Deno.execPath()", new: r#""\0""# },
     Patch {
@@ -47,6 +57,13 @@ const COMPATIBILITY: &[Patch] = &[
 
 /// What makes an absent feature fail by its name. Without these, each would fail obscurely or do nothing.
 const ABSENCE: &[Patch] = &[
+    Patch {
+        file: "ext:deno_node/worker_threads.ts",
+        old: "const id = op_create_worker(",
+        new: "const id = Deno.unsupported('Worker (node:worker_threads)')(",
+    },
+    Patch { file: INSPECTOR, old: "op_inspector_connect(", new: "Deno.unsupported('node:inspector')(" },
+    Patch { file: INSPECTOR, old: "op_inspector_open(", new: "Deno.unsupported('node:inspector')(" },
     Patch {
         file: "node:module",
         old: r#"core.loadExtScript("ext:deno_node/sqlite.ts")"#,
@@ -64,8 +81,18 @@ const ABSENCE: &[Patch] = &[
     },
     Patch {
         file: "node:module",
+        old: "Module.registerHooks = registerHooks;",
+        new: "Module.register = register; Module.registerHooks = registerHooks;",
+    },
+    Patch {
+        file: "node:module",
         old: "function registerHooks(hooks) {",
         new: "function registerHooks(hooks) { Deno.unsupported('module.registerHooks()');",
+    },
+    Patch {
+        file: "ext:deno_node/testing.ts",
+        old: "globalThis.addEventListener(",
+        new: "Deno.unsupported('node:test')(",
     },
 ];
 
@@ -89,6 +116,7 @@ const DEFERRAL: &[Patch] = &[
 const CHILD_PROCESS: &str = "ext:deno_node/child_process.ts";
 const FILE_HANDLE: &str = "ext:deno_node/internal/fs/handle.ts";
 const FS: &str = "ext:deno_node/fs.ts";
+const INSPECTOR: &str = "ext:deno_node/inspector.js";
 const LOAD_ASSERT: &str = r#"const { default: assert } = core.loadExtScript("ext:deno_node/assert.ts");"#;
 const DEFER_ASSERT: &str = "const assert = (holds, message) => holds || core.loadExtScript('ext:deno_node/assert.ts').default(holds, message);";
 
