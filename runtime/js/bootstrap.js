@@ -4,18 +4,21 @@ import { Deno } from "ext:host/deno.js";
 import { connect, reportException } from "ext:host/host.js";
 import { windowOrWorkerGlobalScope } from "ext:runtime/98_global_scope_shared.js";
 
+/** @type {Record<string, any>} */
+const globals = globalThis;
+
 core.defineGlobalProperties(globalThis, windowOrWorkerGlobalScope);
 
 // Every built-in module adds its name here while the snapshot is being made.
-globalThis.__evaluated = [];
+globals.__evaluated = [];
 
 /**
  * @param {{ node: string, pid: number, ppid: number, provided: [string, string][], target: string, v8: string }} facts
  * @param {import("./host.js").Natives} natives
  */
-globalThis.__start = ({ node, pid, ppid, provided, target, v8 }, natives) => {
+globals.__start = ({ node, pid, ppid, provided, target, v8 }, natives) => {
   const version = { v8 };
-  for (const name of ["Deno", "__bootstrap", "__evaluated", "__start", "__warm"]) delete globalThis[name];
+  for (const name of ["Deno", "__bootstrap", "__evaluated", "__start", "__warm"]) delete globals[name];
   connect(natives, provided);
   // deno_node takes a missing `build` to mean that a snapshot is being made.
   core.setBuildInfo(target);
@@ -39,9 +42,9 @@ globalThis.__start = ({ node, pid, ppid, provided, target, v8 }, natives) => {
  * Loads everything once, so that the build can record its code cache.
  * @param {string} target
  */
-globalThis.__warm = (target) => {
-  __start({ node: "node", pid: 0, ppid: 0, provided: [], target }, { print() {}, uncaught() {} });
-  for (const name of Object.keys(windowOrWorkerGlobalScope)) globalThis[name];
+globals.__warm = (target) => {
+  globals.__start({ node: "node", pid: 0, ppid: 0, provided: [], target }, { print() {}, uncaught() {} });
+  for (const name of Object.keys(windowOrWorkerGlobalScope)) Reflect.get(globalThis, name);
   const { builtinModules, createRequire } = core.createLazyLoader("node:module")();
   process.noDeprecation = true;
   for (const name of builtinModules) if (name !== "node:sqlite") createRequire("/")(name);

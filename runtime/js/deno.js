@@ -3,6 +3,7 @@ import { core, internals } from "ext:core/mod.js";
 import { op_host_usage } from "ext:core/ops";
 import { host } from "ext:host/host.js";
 
+/** @type {Record<string, any>} */
 export const Deno = internals.Deno = {};
 
 const load = core.loadExtScript;
@@ -28,6 +29,7 @@ expose("ext:deno_web/01_console.js", "inspect");
 expose("ext:host/watch.js", "watchFs");
 
 // Ops name the class of their errors. An op whose class is not registered throws `undefined`.
+/** @type {Record<string, Function>} */
 const errors = { BadResource: core.BadResource, Interrupted: core.Interrupted, NotCapable: core.NotCapable };
 for (const name of `AddrInUse AddrNotAvailable AlreadyExists BrokenPipe Busy ConnectionAborted ConnectionRefused
   ConnectionReset FilesystemLoop Http InvalidData IsADirectory NetworkUnreachable NotADirectory NotConnected NotFound
@@ -38,7 +40,7 @@ for (const name of `AddrInUse AddrNotAvailable AlreadyExists BrokenPipe Busy Con
 }
 for (const kind of `Abort Data IndexSize InvalidAccess InvalidCharacter InvalidState Network NotSupported Operation
   QuotaExceeded Syntax TypeMismatch`.split(/\s+/)) {
-  core.registerErrorBuilder(`DOMException${kind}Error`, (message) => {
+  core.registerErrorBuilder(`DOMException${kind}Error`, (/** @type {string} */ message) => {
     return new (load("ext:deno_web/01_dom_exception.js").DOMException)(message, `${kind}Error`);
   });
 }
@@ -69,6 +71,7 @@ function describeFetchFailure(text) {
   return Object.assign(new Error(text), code && { code });
 }
 
+/** @type {EventTarget | undefined} */
 let events;
 Object.defineProperty(Deno, "events", {
   get: () => events ??= new (load("ext:deno_web/02_event.js").EventTarget)(),

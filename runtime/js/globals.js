@@ -3,7 +3,9 @@ import { core } from "ext:core/mod.js";
 import "ext:host/deno.js";
 import { createConsole } from "ext:host/host.js";
 
+/** @param {string} name */
 const script = (name) => () => core.loadExtScript(`ext:deno_${name}.js`);
+/** @type {[load: () => Record<string, unknown>, names: string][]} */
 const sources = [
   [script("web/00_url"), "URL URLSearchParams"],
   [script("web/01_broadcast_channel"), "BroadcastChannel"],
@@ -36,11 +38,14 @@ const sources = [
   [() => ({ console: console ??= createConsole() }), "console"],
 ];
 
-let timed, console;
+let timed = false;
+/** @type {Console | undefined} */
+let console;
 
 function loadPerformance() {
   const exports = script("web/15_performance")();
-  timed ??= (exports.setTimeOrigin(), true);
+  if (!timed) exports.setTimeOrigin();
+  timed = true;
   return exports;
 }
 
@@ -50,9 +55,11 @@ function loadCrypto() {
   return script("crypto/00_crypto")();
 }
 
+/** @type {Record<string, PropertyDescriptor>} */
 export const windowOrWorkerGlobalScope = { global: core.propWritable(globalThis) };
 for (const [load, names] of sources) {
   for (const name of names.split(/\s+/)) {
-    windowOrWorkerGlobalScope[name] = core.propNonEnumerableLazyLoaded((exports) => exports[name], load);
+    const pick = (/** @type {Record<string, unknown>} */ exports) => exports[name];
+    windowOrWorkerGlobalScope[name] = core.propNonEnumerableLazyLoaded(pick, load);
   }
 }

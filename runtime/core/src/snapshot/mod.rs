@@ -105,7 +105,7 @@ fn add_host_sources(host: &mut Extension, js: &Path, preload: &[&str]) -> io::Re
     let file = |specifier, name| {
         fs::read_to_string(js.join(name)).map(|code| ExtensionFileSource::new_computed(specifier, code.into()))
     };
-    let imports = ["ext:host/bootstrap.js"].iter().chain(preload);
+    let imports = ["ext:host/bootstrap.js"].iter().chain(preload).chain(&["ext:host/warm.js"]);
     let entry: String = imports.map(|name| format!("import {name:?};")).collect();
     host.esm_entry_point = Some("ext:host/entry.js");
     host.esm_files = vec![
@@ -113,6 +113,7 @@ fn add_host_sources(host: &mut Extension, js: &Path, preload: &[&str]) -> io::Re
         file("ext:host/bootstrap.js", "bootstrap.js")?,
         file("ext:host/deno.js", "deno.js")?,
         file("ext:host/host.js", "host.js")?,
+        file("ext:host/warm.js", "warm.js")?,
         // `node:console` imports this module of deno_runtime by name.
         file("ext:runtime/98_global_scope_shared.js", "globals.js")?,
     ]
