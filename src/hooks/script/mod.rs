@@ -57,7 +57,7 @@ pub(crate) struct ScriptError {
     pub(crate) stack: Option<String>,
 }
 
-/// A definition file, parsed only when a message needs a place in it.
+/// A definition file, with the places of its keys.
 struct Source {
     file: PathBuf,
     url: String,
@@ -97,7 +97,10 @@ impl ScriptHost {
 
         let source = Arc::new(Source { file: file.into(), url: ase_runtime::file_url(file)?, keys: OnceLock::new() });
         let refuse = |message, location| ScriptError { message, location, stack: None };
-        let bridge = self.runtime.get_or_init(|| self.start()).import(BRIDGE).await?;
+        let runtime = self.runtime.get_or_init(|| self.start());
+        // The places of the keys are needed next, and this thread has nothing to do while the isolate starts.
+        source.keys();
+        let bridge = runtime.import(BRIDGE).await?;
         let (options, names) = match bridge.call("load", (source.url.clone(),)).repeat_on_restart().await? {
             Loaded::Definition { options, hooks } => (options, hooks),
             Loaded::Refused { fault, key } => return Err(refuse(fault, source.locate(&key))),
@@ -121,7 +124,7 @@ impl ScriptHost {
 }
 
 impl LoadedScript {
-    /// Where a key such as `["state", "incoming"]` is written, if that can be told. The first use parses the file.
+    /// Where a key such as `["state", "incoming"]` is written, if that can be told.
     pub(crate) fn locate(&self, key: &[impl AsRef<str>]) -> Option<Location> {
         self.source.locate(key)
     }
@@ -129,7 +132,11 @@ impl LoadedScript {
 
 impl Source {
     fn locate(&self, key: &[impl AsRef<str>]) -> Option<Location> {
-        self.keys.get_or_init(|| SourceKeys::read(&self.file)).locate(key)
+        self.keys().locate(key)
+    }
+
+    fn keys(&self) -> &SourceKeys {
+        self.keys.get_or_init(|| SourceKeys::read(&self.file))
     }
 }
 

@@ -6,9 +6,13 @@ use std::rc::Rc;
 use deno_core::url::Url;
 use deno_core::{JsRuntime, SourceCodeCacheInfo, v8};
 use deno_error::JsErrorBox;
+use node_resolver::InNpmPackageChecker;
 
-use super::{Loader, cache};
+use super::{Loader, NodeModules, cache};
 use crate::seams::bytecode::Source;
+
+/// A longer one is likely a bundle of packages, of which little is used.
+const LARGEST_WHOLE_MODULE: usize = 64 << 10;
 
 /// A source that V8 had to compile.
 pub(super) struct Miss {
@@ -52,7 +56,9 @@ impl Loader {
     }
 
     pub(super) fn module_bytecode(&self, url: &Url, code: &str) -> Option<SourceCodeCacheInfo> {
-        self.find_bytecode("module", url, code.as_bytes(), || Source::Module(code.into()))
+        let is_library = code.len() > LARGEST_WHOLE_MODULE || NodeModules.in_npm_package(url);
+        let source = if is_library { Source::Module } else { Source::WholeModule };
+        self.find_bytecode("module", url, code.as_bytes(), || source(code.into()))
     }
 
     /// Built-in sources cannot change after the build, so their name is their key.

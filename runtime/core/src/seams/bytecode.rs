@@ -11,6 +11,8 @@ use deno_core::{v8, wrap_lazy_ext_script};
 /// A source as deno_core compiles it.
 pub(crate) enum Source {
     Module(String),
+    /// A module of which most functions will run, but later, as hooks do. All of it is compiled.
+    WholeModule(String),
     CommonJs(Vec<u16>),
     BuiltInScript(String),
 }
@@ -28,7 +30,7 @@ impl Source {
         v8::scope!(let scope, scope);
         v8::tc_scope!(let scope, scope);
         let (text, parameters, options): (_, &[&str], _) = match self {
-            Self::Module(text) => (v8::String::new(scope, text)?, &[], None),
+            Self::Module(text) | Self::WholeModule(text) => (v8::String::new(scope, text)?, &[], None),
             Self::BuiltInScript(text) => (v8::String::new(scope, text)?, &["__bootstrap"], None),
             Self::CommonJs(units) => {
                 let options = v8::PrimitiveArray::new(scope, 1);
@@ -37,15 +39,21 @@ impl Source {
                 (text, &["exports", "require", "module", "__filename", "__dirname"], Some(options.into()))
             }
         };
-        let (name, is_module) = (v8::String::new(scope, url.as_str())?.into(), matches!(self, Self::Module(_)));
-        let origin = v8::ScriptOrigin::new(scope, name, 0, 0, false, 0, None, false, false, is_module, options);
+        let (name, is_module) = (v8::String::new(scope, url.as_str())?.into(), parameters.is_empty());
+        // Another first line makes V8 compile anew. Whoever loads the bytecode gives it their own origin.
+        let (mode, line) = match self {
+            Self::WholeModule(_) => (CompileOptions::EagerCompile, 1),
+            _ => (CompileOptions::NoCompileOptions, 0),
+        };
+        let origin = v8::ScriptOrigin::new(scope, name, line, 0, false, 0, None, false, false, is_module, options);
         let source = &mut script_compiler::Source::new(text, Some(&origin));
+        let reason = NoCacheReason::NoReason;
         let data = if is_module {
-            script_compiler::compile_module(scope, source)?.get_unbound_module_script(scope).create_code_cache()
+            let module = script_compiler::compile_module2(scope, source, mode, reason)?;
+            module.get_unbound_module_script(scope).create_code_cache()
         } else {
             let parameters: Vec<_> = parameters.iter().filter_map(|name| v8::String::new(scope, name)).collect();
-            let (options, reason) = (CompileOptions::NoCompileOptions, NoCacheReason::NoReason);
-            script_compiler::compile_function(scope, source, &parameters, &[], options, reason)?.create_code_cache()
+            script_compiler::compile_function(scope, source, &parameters, &[], mode, reason)?.create_code_cache()
         };
         Some(data?.to_vec())
     }

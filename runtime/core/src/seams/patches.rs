@@ -12,6 +12,8 @@ struct Patch {
 const COMPATIBILITY: &[Patch] = &[
     // deno_runtime's own transpiler fills this in.
     Patch { file: "ext:deno_node/_process/process.ts", old: "__NODE_VERSION__", new: deno_node::NODE_VERSION },
+    // Packages tell Deno by this key.
+    Patch { file: "ext:deno_node/_process/process.ts", old: r#"deno: "","#, new: "" },
     // Node's global object is no event target.
     Patch { file: "node:process", old: "globalThis.addEventListener(", new: "Deno.events.addEventListener(" },
     Patch { file: "node:process", old: "globalThis.removeEventListener(", new: "Deno.events.removeEventListener(" },
@@ -39,6 +41,11 @@ const COMPATIBILITY: &[Patch] = &[
     Patch { file: FS, old: "buffer, 0, buffer.length, position);", new: "buffer, 0, buffer.length, offsetOrOptions);" },
     // These errors lack Node's names and codes.
     Patch { file: FS, old: "options.signal.throwIfAborted();", new: "readFileCheckAborted(options.signal);" },
+    Patch {
+        file: "ext:deno_node/internal/fs/promises.ts",
+        old: "opts.signal.throwIfAborted();",
+        new: "throw new (core.loadExtScript('ext:deno_node/internal/errors.ts').AbortError)(undefined, { cause: opts.signal.reason });",
+    },
     Patch { file: "ext:deno_node/_fs/_fs_readdir.ts", old: r#"syscall: "readdir""#, new: "syscall: 'scandir'" },
     Patch {
         file: "ext:deno_web/00_url.js",
