@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ase_runtime::{CancellationToken, Error, Level, Module, Runtime};
+use ase_runtime::{CancellationToken, Error, Level, Module, Runtime, Warning};
 use serde_json::{Value, json};
 
 use crate::support::{Project, SHORT, script, until};
@@ -95,6 +95,7 @@ async fn cancellation_ends_a_call_that_loops() {
     assert!(matches!(result, Err(Error::Cancelled)), "{result:?}");
     assert_eq!(module.get::<u8>("n").await.unwrap(), 1);
     assert_eq!(project.count_printed("in"), 1);
+    until(|| matches!(project.warnings.lock().unwrap()[..], [Warning::IsolateLost(Error::Cancelled)])).await;
 }
 
 #[test]

@@ -50,12 +50,14 @@ fn inspect(isolate: &Isolate, state: &mut MutexGuard<State>) {
         return;
     }
     if let Some(Suspect { call, location }) = find_holder(isolate, state) {
-        let broken_limit = match call.and_then(|id| state.calls.get(&id)) {
-            Some(holder) => is_overdue(holder.deadline).then_some(holder.request.limit),
-            None => is_held_too_long.then_some(stray_limit),
+        let fault = match call.and_then(|id| state.calls.get(&id)) {
+            Some(holder) if !is_overdue(holder.deadline) => None,
+            Some(holder) if holder.reply.as_ref().is_some_and(|reply| reply.is_closed()) => Some(Error::Cancelled),
+            Some(holder) => Some(Error::TimedOut { limit: holder.request.limit, location }),
+            None => is_held_too_long.then_some(Error::TimedOut { limit: stray_limit, location }),
         };
-        if let Some(limit) = broken_limit {
-            return MutexGuard::unlocked(state, || isolate.lose(Error::TimedOut { limit, location }, call));
+        if let Some(fault) = fault {
+            return MutexGuard::unlocked(state, || isolate.lose(fault, call));
         }
         // The holder is within its rights, and the others were only waiting for it.
         for blocked in state.calls.values_mut().filter(|call| is_overdue(call.deadline) && !call.was_extended) {
