@@ -5,7 +5,7 @@ mod edit;
 mod layers;
 mod places;
 mod prices;
-mod root;
+pub(crate) mod root;
 
 use std::io;
 use std::path::{Path, PathBuf};

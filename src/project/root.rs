@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use crate::Environment;
 
 /// The top of the working copy around a directory whose links are resolved.
-pub(super) fn git_top_level(dir: &Path, environment: &Environment) -> Option<PathBuf> {
+pub(crate) fn git_top_level(dir: &Path, environment: &Environment) -> Option<PathBuf> {
     // What moves a working copy away from its `.git` is rare and intricate, so git itself is asked then.
     let redirections = ["GIT_DIR", "GIT_WORK_TREE", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM"];
     if redirections.iter().any(|variable| environment.get(variable).is_some()) {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::clone::TemporaryClone;
 use super::error::{Result, WorkdirError, refuse};
-use super::git::Git;
+use super::git::{Git, without_redirections};
 use super::job::{Reserved, Site, Workdir};
 use super::plan::{Layout, Plan, worktrees_dir};
 use super::repository::Repository;
 use super::tempdir::Tempdir;
 use super::{WorkdirKind, WorkspaceOptions};
 use crate::hooks::Job;
+use crate::project::root::git_top_level;
 use crate::task::Summary;
 
 /// Where the jobs of an agent work: the local working copy and, with `--repo`, a clone. Cheap to clone.
@@ -121,7 +122,7 @@ fn local_root(options: &WorkspaceOptions) -> PathBuf {
     let Some(cwd) = &options.checkout.cwd else { return options.root.clone() };
     let cwd = options.root.join(cwd);
     let cwd = cwd.canonicalize().unwrap_or(cwd);
-    cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd).to_owned()
+    git_top_level(&cwd, &without_redirections(options.environment.clone())).unwrap_or(cwd)
 }
 
 async fn sweep(local: &Repository, options: &WorkspaceOptions) -> Result<()> {

@@ -58,7 +58,7 @@ async fn credentials_in_the_url_are_never_shown() {
 #[tokio::test]
 async fn cwd_stands_for_the_top_of_its_working_copy() {
     let project = Project::without_git();
-    project.sh("git init -q ../other; mkdir ../other/deep ../plain");
+    project.sh("git init -q ../other; mkdir ../other/deep ../plain ../.git");
     for (kind, cwd, top) in [
         (WorkdirKind::Source, "../other/deep", "other"),
         (WorkdirKind::Project, "../other/deep", "other"),
