@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sha1::{Digest, Sha1};
 
 use super::keys::{ATTACHMENT_KEYS, HEADER_KEYS, Keys};
-use super::syntax::{INDENT, fence, is_elided};
+use super::syntax::{INDENT, fence, is_elided, key_line};
 use super::{Attachment, Header, Task};
 
 impl Task {
@@ -107,8 +107,8 @@ fn stray_lines<'a>(
     for stray in keys.stray_lines().iter().filter(|_| parts == Parts::All) {
         let text = lines.entry(if can_follow(&stray.after) { &stray.after } else { fallback }).or_default();
         for line in stray.text.lines() {
-            // Indented, a line can neither open a code fence nor end the block.
-            let is_markup = fence(line).is_some() || line == "---";
+            // Indented, a line can neither open a code fence, nor end the block, nor be taken for a key.
+            let is_markup = fence(line).is_some() || line == "---" || key_line(line).is_some();
             text.extend([if is_markup { INDENT } else { "" }, line, "\n"]);
         }
     }
