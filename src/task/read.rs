@@ -175,13 +175,15 @@ fn read_attachment(lines: &mut Lines<'_>) -> Result<Attachment, InvalidTask> {
 struct Block<'a> {
     keys: Keys,
     last_key: &'a str,
+    /// Where the stray lines after that key are kept, once one has come.
+    stray_position: Option<usize>,
 }
 
 impl<'a> Block<'a> {
     fn new() -> Self {
         let mut keys = Keys::default();
         keys.stray = Some(Vec::new());
-        Self { keys, last_key: "" }
+        Self { keys, last_key: "", stray_position: None }
     }
 
     /// Takes a line, and returns it if it is a key.
@@ -189,13 +191,15 @@ impl<'a> Block<'a> {
         let pair = key_line(line);
         if let Some((key, value)) = pair {
             self.keys.set(key, value.to_owned());
-            self.last_key = key;
+            (self.last_key, self.stray_position) = (key, None);
         } else if !trim(line).is_empty() {
             let stray = self.keys.stray.get_or_insert_default();
-            let position = stray.iter().rposition(|lines| lines.after == self.last_key).unwrap_or_else(|| {
+            let known = self.stray_position.or_else(|| stray.iter().rposition(|lines| lines.after == self.last_key));
+            let position = known.unwrap_or_else(|| {
                 stray.push(StrayLines { after: self.last_key.to_owned(), number, text: String::new() });
                 stray.len() - 1
             });
+            self.stray_position = Some(position);
             stray[position].text.extend([line.trim_end_matches('\r'), "\n"]);
         }
         if self.keys.len() > MAX_KEYS {
