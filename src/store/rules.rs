@@ -1,7 +1,7 @@
 //! What a save checks and changes. Every back end applies these rules inside its atomic step.
 
 use super::{Condition, StoreError};
-use crate::task::{Lifecycle, Task};
+use crate::task::{InvalidTask, Lifecycle, MAX_ATTACHMENTS, Task};
 
 /// The size of the largest task, as the text of its file.
 pub const MAX_TASK_BYTES: usize = 32 << 20;
@@ -38,6 +38,9 @@ pub fn admit(
     task.normalise(lifecycle).map_err(|error| invalid(error.to_string()))?;
     if !covers_usage {
         task.keep_usage_of(stored);
+    }
+    if task.attachments.len() > MAX_ATTACHMENTS {
+        return Err(StoreError::TooLarge(format!("task \"{id}\": {}", InvalidTask::too_many_attachments())));
     }
     if let Some(stored) = stored {
         task.inherit_stray_lines(stored);

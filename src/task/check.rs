@@ -1,6 +1,6 @@
 //! Brings a task into the form in which it is stored, or says why a file cannot hold it.
 
-use super::keys::{Keys, MAX_ATTACHMENTS, MAX_KEYS};
+use super::keys::{Keys, MAX_KEYS};
 use super::read::end_in_one_newline;
 use super::syntax::{Lines, TASK_TYPE, has_line_break, is_elided, is_key, trim};
 use super::{Attachment, InvalidTask, Lifecycle, Task, effort, legacy};
@@ -8,9 +8,6 @@ use super::{Attachment, InvalidTask, Lifecycle, Task, effort, legacy};
 impl Task {
     /// Checks and normalises the task, so that it equals what is read back from its [`text`](Self::text).
     pub(crate) fn normalise(&mut self, lifecycle: Lifecycle) -> Result<(), InvalidTask> {
-        if self.attachments.len() > MAX_ATTACHMENTS {
-            return Err(InvalidTask::too_many_attachments());
-        }
         self.normalise_header(lifecycle).map_err(InvalidTask)?;
         normalise_body(&mut self.body).map_err(InvalidTask)?;
         for (position, attachment) in self.attachments.iter_mut().enumerate() {

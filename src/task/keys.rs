@@ -6,7 +6,7 @@ use std::borrow::Cow;
 pub(super) const MAX_KEYS: usize = 256;
 
 /// The most attachments of one task.
-pub(super) const MAX_ATTACHMENTS: usize = 10_000;
+pub(crate) const MAX_ATTACHMENTS: usize = 10_000;
 
 /// The keys of a header that the format knows, in canonical order.
 #[rustfmt::skip]

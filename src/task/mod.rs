@@ -24,6 +24,7 @@ pub(crate) use filter::{StateFilter, parse_age};
 pub use flow::{Flow, FlowDefaults, FlowKey, InvalidFlow};
 pub use header::Header;
 pub use id::{InvalidId, TaskId};
+pub(crate) use keys::MAX_ATTACHMENTS;
 pub use lifecycle::{Lifecycle, State};
 pub(crate) use scheme::DEFAULT_ID;
 pub use scheme::{IdRequest, IdScheme};
@@ -63,8 +64,8 @@ pub struct Summary {
 pub struct InvalidTask(String);
 
 impl InvalidTask {
-    fn too_many_attachments() -> Self {
-        Self(format!("a task can have at most {} attachments", keys::MAX_ATTACHMENTS))
+    pub(crate) fn too_many_attachments() -> Self {
+        Self(format!("a task can have at most {} attachments", MAX_ATTACHMENTS))
     }
 }
 

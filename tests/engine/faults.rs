@@ -82,3 +82,12 @@ fn a_one_shot_agent_gives_up_on_a_store_that_stays_away() {
     sandbox.drain("true", CLOSER);
     assert_eq!(["a", "b"].map(|id| sandbox.state(id)), ["CLOSED|ase-agent-w|"; 2]);
 }
+
+#[test]
+fn a_task_with_no_room_for_another_attachment_is_settled_without_its_log() {
+    let sandbox = Sandbox::new();
+    sandbox.task("t", "Status: OPEN");
+    sandbox.write(".ase/task/TASK-t.md", sandbox.task_text("t") + &*"---\nType: a\nData: x\n".repeat(10_000));
+    sandbox.drain("true", CLOSER).says("without its processing log").says("at most 10000 attachments");
+    assert_eq!(sandbox.state("t"), "CLOSED|ase-agent-w|");
+}
