@@ -1,6 +1,6 @@
 //! Whether a job met its success criteria.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -43,7 +43,9 @@ pub(super) fn judge(definition: &Definition, lifecycle: Lifecycle, evidence: &Ev
             Criterion::Verdict => unless(!result.verdict.is_empty(), "no verdict"),
             Criterion::Attachment => definition.attach_expect.as_ref().and_then(|spec| {
                 let mut matching = current.iter().flat_map(|task| &task.attachments).filter(|new| spec.matches(new));
-                let met = matching.any(|new| !claimed.attachments.contains(new));
+                let old = claimed.attachments.iter().filter(|old| spec.matches(old));
+                let old: HashSet<_> = old.map(|old| BTreeMap::from_iter(old.iter())).collect();
+                let met = matching.any(|new| !old.contains(&BTreeMap::from_iter(new.iter())));
                 unless(met, &format!("no new or changed attachment \"{spec}\""))
             }),
             Criterion::Status => match &definition.work {

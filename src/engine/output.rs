@@ -78,13 +78,18 @@ impl<'a> Output<'a> {
 /// The first word after the label that begins with a capital, past any decoration such as `**: __`. One that is not
 /// all capitals yields the empty text, so that `Reject` does not leave an earlier `APPROVE` standing.
 fn word_after<'a>(label: &str, line: &'a str) -> Option<&'a str> {
+    // A label such as `==` can recur within its own decoration, which must not be passed again each time.
+    let mut passed = 0;
     line.match_indices(label).find_map(|(start, _)| {
-        let after = &line[start + label.len()..];
-        let rest = after.trim_start_matches(|c: char| !c.is_ascii_alphanumeric());
-        let continues_label = rest.len() == after.len() && label.ends_with(char::is_alphanumeric);
+        let end = start + label.len();
+        let rest = line[end.max(passed)..].trim_start_matches(|c: char| !c.is_ascii_alphanumeric());
+        passed = line.len() - rest.len();
+        if passed == end && label.ends_with(char::is_alphanumeric) {
+            return None;
+        }
         let (word, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_uppercase).count());
-        let is_whole = !rest.trim_start_matches('_').starts_with(char::is_alphanumeric);
-        (!word.is_empty() && !continues_label).then_some(if is_whole { word } else { "" })
+        let is_whole = || !rest.trim_start_matches('_').starts_with(char::is_alphanumeric);
+        (!word.is_empty()).then(|| if is_whole() { word } else { "" })
     })
 }
 
@@ -108,6 +113,14 @@ mod tests {
             let mut output = Output::new(Some("VERDICT"), &[]);
             output.push(text);
             assert_eq!(output.verdict, verdict, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_full_of_labels_has_a_verdict() {
+        for label in ["VERDICT", "=="] {
+            assert_eq!(word_after(label, &format!("{}: FINE", label.repeat(500_000))), Some("FINE"));
+            assert_eq!(word_after(label, &format!("{}: fine", label.repeat(500_000))), None);
         }
     }
 

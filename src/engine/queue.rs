@@ -12,7 +12,7 @@ use crate::hooks::{Hook, HookTask};
 use crate::store::{Changed, Index, StoreError};
 use crate::task::{Summary, TaskId};
 
-/// How many ids one message names.
+/// How many ids one message names, and how many predecessors of one task are warned about for the same reason.
 const NAMED: usize = 10;
 
 #[derive(Default)]
@@ -154,10 +154,10 @@ impl Queue {
             for predecessor in known.chain(unknown.iter().filter_map(|name| name.parse().ok())) {
                 self.successors.entry(predecessor).or_default().insert(id.clone());
             }
-            for name in &unknown {
+            for name in unknown.iter().take(NAMED) {
                 self.notice(engine, id, format!("task \"{id}\" has the unknown predecessor \"{name}\" -- ignored"));
             }
-            for predecessor in &cancelled {
+            for predecessor in cancelled.iter().take(NAMED) {
                 let name = &predecessor.id;
                 self.notice(
                     engine,
