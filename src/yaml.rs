@@ -9,7 +9,7 @@ use std::{fmt, io};
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span};
 
 /// The size of the largest file that [`read_text`] and [`parse`] accept.
 pub(crate) const MAX_BYTES: usize = 8 << 20;
@@ -227,6 +227,10 @@ impl Reader<'_> {
                 Some(Ok(next)) => next,
                 Some(Err(error)) => {
                     let position = self.position(Span::empty(*error.marker()));
+                    // The parser looks far ahead among brackets, and so meets its own, higher limit first.
+                    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded { .. }) {
+                        self.check_depth(usize::MAX, &position)?;
+                    }
                     let cause = likely_cause(self.text, position.line).map(|cause| format!(" ({cause})"));
                     return Err(YamlError::new(self.file, &position, error.info() + &*cause.unwrap_or_default()));
                 }
@@ -344,6 +348,7 @@ mod tests {
     fn size_nesting_and_aliases_are_limited() {
         assert_eq!(refusal(&"#".repeat(MAX_BYTES + 1)), "a.yaml: the file is larger than 8 MiB");
         assert!(refusal(&format!("{}x", "- ".repeat(100))).contains("more than 64 levels"));
+        assert!(refusal(&"[".repeat(1000)).contains("more than 64 levels"));
         let levels = (1..20).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9)));
         assert!(refusal(&format!("a0: &a0 x\n{}", levels.collect::<String>())).contains("aliases expand"));
     }

@@ -1,6 +1,7 @@
 //! Templates: text with placeholders and conditionals, parsed once and rendered for each job.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -12,7 +13,7 @@ use crate::text::{collapse, is_word, shorten};
 
 /// A template whose syntax is right.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Template(Vec<Part>);
+pub(crate) struct Template(Arc<[Part]>);
 
 /// What the placeholders of a template stand for in one job.
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +90,7 @@ impl Template {
     /// Fills in the values as they are: nothing is quoted, and nothing is expanded twice.
     pub(crate) fn render(&self, values: &TemplateValues<'_>) -> Result<String, InvalidFlow> {
         let mut text = String::new();
-        for part in &self.0 {
+        for part in &*self.0 {
             match part {
                 Part::Text(literal) => text += literal,
                 Part::Value(placeholder) => text += &placeholder.value(values)?,
@@ -175,7 +176,7 @@ impl<'a> Parser<'a> {
                 parts.push(Part::Value(self.placeholder(name).map_err(|problem| self.error(start, problem))?));
             } else {
                 return match (self.eat("}"), conditional) {
-                    (true, Some(_)) | (false, None) => Ok(Template(parts)),
+                    (true, Some(_)) | (false, None) => Ok(Template(parts.into())),
                     (true, None) => Err(self.error(start, Problem::new("a \"}\" closes nothing").hint(BRACES))),
                     (false, Some(opened)) => Err(self.error(opened, Problem::new("a conditional is not closed"))),
                 };
