@@ -3,10 +3,14 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::store::MAX_TASK_BYTES;
 use crate::task::{Attachment, AttachmentSpec, Task};
 
 /// The keys that the engine and the store own.
 const RESERVED_KEYS: [&str; 6] = ["Status", "Assignee", "Tags", "Modified", "Type", "Id"];
+
+/// The most keys, tags or attachments in one change. Each takes a walk over those of the task.
+const MAX_PARTS: usize = 256;
 
 /// A change of a task.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +73,17 @@ impl Attach {
 impl Update {
     /// Finds the first part that an agent with this tag may not make, or that a task file cannot hold.
     pub(super) fn check(&self, own_tag: &str, own_kinds: &[String]) -> Result<(), String> {
+        let tags = self.tags.add.len() + self.tags.remove.len();
+        for (count, parts) in [(self.keys.len(), "keys"), (tags, "tags"), (self.attach.len(), "attachments")] {
+            if count > MAX_PARTS {
+                return Err(format!("a change can have at most {MAX_PARTS} {parts}, but has {count}"));
+            }
+        }
+        // The store would refuse it too, but only after several copies.
+        let bytes: usize = self.attach.iter().map(|attach| attach.data.len()).sum();
+        if bytes > MAX_TASK_BYTES {
+            return Err(format!("the attachments have {bytes} bytes, but the limit is {} MiB", MAX_TASK_BYTES >> 20));
+        }
         for (key, value) in &self.keys {
             if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphabetic()) {
                 return Err(format!("key {key:?} is invalid: a task file holds only keys of the letters A to Z"));
@@ -103,6 +118,10 @@ impl Update {
             let is_usage = Attachment::new(&attach.mime().unwrap_or_default(), kind, None, "").is_usage();
             if kind == Attachment::LOG_KIND || is_usage || own_kinds.contains(kind) {
                 return Err(format!("attachment kind {kind:?} is reserved"));
+            }
+            // On reading, it would turn into a "draft".
+            if kind == "preflight" && attach.mime().as_deref() == Some("text/x-diff") {
+                return Err(format!("attachment kind {kind:?} is reserved: it marks a diff of an older format"));
             }
             if attach.mime().is_none() {
                 return Err(format!("the MIME type of attachment {kind:?} is invalid: expected \"type/subtype\""));

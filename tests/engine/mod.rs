@@ -3,6 +3,7 @@
 mod crashes;
 mod examples;
 mod faults;
+mod forging;
 mod hooks;
 mod phase;
 mod predecessors;

@@ -60,6 +60,8 @@ fn a_refused_or_empty_update_writes_nothing() {
              refusal('t', { attach: [{ kind: 'usage', mime: 'application/yaml', data: '' }] }),
              refusal('t', { attach: [{ kind: 'k', mime: 'text/plain; kind=edit', data: '' }] }),
              refusal('../t', {}),
+             refusal('t', { tags: { add: Array(257).fill('a') } }),
+             refusal('t', { attach: [{ kind: 'k', data: 'x'.repeat(33 << 20) }] }),
          ])",
     );
     let causes = [
@@ -72,6 +74,8 @@ fn a_refused_or_empty_update_writes_nothing() {
         "\"usage\" is reserved",
         "MIME type",
         "id must match",
+        "at most 256 tags",
+        "the limit is 32 MiB",
     ];
     for (error, cause) in errors.as_array().unwrap().iter().zip(causes) {
         assert!(error.as_str().unwrap().contains(cause), "{error} lacks {cause}");
