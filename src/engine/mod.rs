@@ -21,6 +21,8 @@ mod reload;
 mod runs;
 mod select;
 mod settle;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::sync::atomic::AtomicBool;
