@@ -1,5 +1,7 @@
 #![doc = include_str!("../docs/embedding.md")]
 #![warn(missing_docs)]
+// `scripts/fuzz` links the library as a program, with libFuzzer's `main`.
+#![cfg_attr(fuzzing, no_main)]
 
 #[doc(hidden)]
 pub mod cli;
@@ -9,6 +11,8 @@ pub mod engine;
 mod environment;
 mod files;
 mod fleet;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 pub mod hooks;
 pub mod log;
 #[cfg(feature = "net")]

@@ -7,6 +7,8 @@ mod builtin;
 mod check;
 mod fault;
 mod file;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod kinds;
 mod layer;
 mod load;

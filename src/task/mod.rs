@@ -5,6 +5,8 @@ mod check;
 mod effort;
 mod filter;
 mod flow;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod header;
 mod id;
 mod keys;

@@ -19,6 +19,8 @@ pub use self::check::{Finding, Findings, check};
 pub use self::options::{Budget, ToolChoice, ToolError, ToolOptions};
 pub use self::program::open;
 pub use self::spec::{Isolation, SkillFile, SkillSpec, SubagentDefinition};
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::stream::fuzz;
 use crate::log::Level;
 pub use crate::process::Exit;
 use crate::task::TaskId;

@@ -3,6 +3,8 @@
 mod claude;
 mod codex;
 mod copilot;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod lines;
 #[cfg(test)]
 mod tests;
