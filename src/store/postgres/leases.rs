@@ -22,9 +22,11 @@ const RELIABLE: f32 = 0.75;
 const RENEWALS: u32 = 6;
 
 // In each statement, $1 is the project, $2 the tag and $3 the run. Taking and giving up a lease do not wait for the
-// disk: the save of a claim flushes what came before it, and a release that a crash undoes merely expires.
+// disk: the save of a claim flushes what came before it, and a release that a crash undoes merely expires. Those who
+// come too late, as most do, are turned away before they lock a row, which would make them write and wait.
 const ACQUIRE: &str = "\
-    INSERT INTO ase_leases VALUES ($1, $2, $5, $3, $6, now() + make_interval(secs => $4))
+    INSERT INTO ase_leases SELECT $1::text, $2::text, $5::text, $3::text, $6::text, now() + make_interval(secs => $4)
+    WHERE NOT EXISTS (SELECT FROM ase_leases WHERE (project, tag, task) = ($1, $2, $5) AND run <> $3)
     ON CONFLICT (project, tag, task) DO UPDATE SET claim = $6, expires = excluded.expires WHERE ase_leases.run = $3
     RETURNING set_config('synchronous_commit', 'off', true)";
 const RELEASE: &str = "\

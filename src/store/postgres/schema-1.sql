@@ -43,7 +43,8 @@ CREATE TABLE ase_changes (
     project text NOT NULL,
     id      text NOT NULL,
     writer  xid8 NOT NULL,
-    PRIMARY KEY (project, id)
+    -- With the project first, a planner without statistics would read all of a project's rows through this index.
+    PRIMARY KEY (id, project)
 );
 CREATE INDEX ase_changes_by_writer ON ase_changes (project, writer);
 

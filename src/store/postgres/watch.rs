@@ -47,6 +47,10 @@ impl PostgresWatch {
 
     async fn connect(&self) -> Result<Session, Failure> {
         let client = self.database.listen(self.notified.clone()).await?;
+        // The plan is made once, perhaps while the table is still empty.
+        client
+            .batch_execute("SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off")
+            .await?;
         let listen = client.query_one("SELECT format('LISTEN %I', ase_channel($1))", &[&self.project]).await?;
         client.batch_execute(listen.try_get(0)?).await?;
         Ok(Session { changes: client.prepare(CHANGES).await?, client, snapshot: None })
