@@ -198,3 +198,22 @@ fn a_copy_writes_nothing_unless_all_can_be_copied() {
     sandbox.sh("ase task status odd open; ase task copy ase:.ase/task ase:copy");
     assert_eq!(entries(&sandbox, "copy"), "PROJECT.yaml TASK-a.md TASK-odd.md");
 }
+
+#[cfg(feature = "net")]
+#[test]
+fn an_agent_at_the_relay_is_a_known_assignee() {
+    let sandbox = Sandbox::new();
+    sandbox.task("a", "Status: SHELVED");
+    let relay = sandbox.spawn("agent relay start --foreground");
+    relay.wait_for("its token is in");
+    let output = relay.output();
+    let address = output.split_once("http://").unwrap().1.split([' ', ',', ';', '\n']).next().unwrap();
+    sandbox.write(".ase/config.yaml", format!("project: {{ id: p, users: ada, relay: {{ url: 'ase://{address}' }} }}"));
+    sandbox.ase("task assign a robot").success().says("is not among project.users");
+
+    let _agent =
+        sandbox.spawn("agent adhoc start -f --name robot --state-incoming OPEN --prompt-text go --tool-command true");
+    crate::support::eventually("it is known", || {
+        !sandbox.ase("task assign a robot").success().stderr.contains("WARNING")
+    });
+}

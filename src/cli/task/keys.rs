@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::Tasks;
 use crate::cli::{Context, Run, output};
+use crate::project::Project;
 use crate::task::request::RequestName;
 use crate::task::{DEFAULT_ID, State, Task, TaskId};
 
@@ -89,7 +90,8 @@ impl Run for Assign {
         tracing::info!("task: assigned \"{id}\" from \"{before}\" to \"{after}\"");
 
         let users = &tasks.project.config().users;
-        if !(users.is_empty() || who.is_empty() || who == user || users.iter().any(|known| known == who)) {
+        let is_known = users.is_empty() || who.is_empty() || who == user || users.iter().any(|known| known == who);
+        if !is_known && !is_at_relay(&tasks.project, who).await {
             tracing::warn!(
                 "task: \"{who}\" is not among project.users, so only an agent of that name will take the task"
             );
@@ -116,6 +118,19 @@ impl Run for Request {
         tracing::info!("task: requested \"{}\" of \"{}\"", self.name, self.id);
         Ok(())
     }
+}
+
+/// Whether the project's relay knows an agent of this name. It only spares a warning, so a failure counts as no.
+#[cfg(feature = "net")]
+async fn is_at_relay(project: &Project, name: &str) -> bool {
+    let Ok(Some(client)) = crate::relay::client(project, None) else { return false };
+    let agents = crate::relay::presences(&client, &project.config().id.value).await;
+    agents.is_ok_and(|agents| agents.iter().any(|presence| presence.agent.name == name))
+}
+
+#[cfg(not(feature = "net"))]
+async fn is_at_relay(_: &Project, _: &str) -> bool {
+    false
 }
 
 fn chosen_id(context: &Context, given: Option<&str>) -> Result<TaskId> {
