@@ -206,3 +206,23 @@ fn an_integrator_that_is_killed_at_any_git_command_leaves_the_target_usable() {
         }
     }
 }
+
+#[cfg(feature = "net")]
+#[test]
+fn agents_with_clones_of_their_own_meet_on_the_origin() {
+    let project = Project::for_agents();
+    project.task("T1", &format!("{PLANNED}{ON_BRANCH}"));
+    let server = project.spawn("task store start --foreground");
+    server.wait_for("running on http://127.0.0.1:");
+    let output = server.output();
+    let port: String = output.split("127.0.0.1:").nth(1).unwrap().chars().take_while(char::is_ascii_digit).collect();
+    let store = format!("    store:\n      url: ase://127.0.0.1:{port}\n  id: demo\n");
+    project.write(".ase/config.yaml", project.read(".ase/config.yaml") + store.as_str());
+    project.sh("ase task save T1 < .ase/task/TASK-T1.md");
+
+    project.ase("agent implementer start --repo ../missing.git").failure().says(r#"option "--repo": cannot clone"#);
+    project.integrate(&["T1"], "", "squash", "--repo ../origin.git --tempdir ../temp");
+    assert_eq!(project.sh("cd ../origin.git; git branch; git show main:T1.txt"), "feature\n* main\nwork of T1");
+    assert_eq!(project.sh("git rev-list --count main; ls ../temp 2> /dev/null || true"), "1");
+    server.stop(Signal::SIGTERM);
+}
