@@ -24,6 +24,10 @@ globals.__start = ({ node, pid, ppid, provided, target, v8 }, natives) => {
   core.setBuildInfo(target);
   // No module is the main one: a script's `if (isMain)` part must not run when it is imported.
   Object.assign(Deno, { build: core.build, mainModule: undefined, pid, ppid, version });
+  // Without this, `WebAssembly.compileStreaming` makes deno_core panic.
+  core.setWasmStreamingCallback((/** @type {unknown[]} */ ...values) => {
+    core.loadExtScript("ext:deno_fetch/26_fetch.js").handleWasmStreaming(...values);
+  });
   // Scripts start `process.execPath` to run Node.js, and this program is none.
   Deno.execPath = () => node;
   // node:process and node:module read this when they load.
@@ -41,11 +45,17 @@ globals.__start = ({ node, pid, ppid, provided, target, v8 }, natives) => {
 /**
  * Loads everything once, so that the build can record its code cache.
  * @param {string} target
+ * @param {string} folder One that may be written to.
  */
-globals.__warm = (target) => {
+globals.__warm = (target, folder) => {
   globals.__start({ node: "node", pid: 0, ppid: 0, provided: [], target }, { print() {}, uncaught() {} });
   for (const name of Object.keys(windowOrWorkerGlobalScope)) Reflect.get(globalThis, name);
   const { builtinModules, createRequire } = core.createLazyLoader("node:module")();
+  const require = createRequire(`${folder}/`);
   process.noDeprecation = true;
-  for (const name of builtinModules) if (name !== "node:sqlite") createRequire("/")(name);
+  for (const name of builtinModules) if (name !== "node:sqlite") require(name);
+  // What has run is in the cache too, and every CommonJS package runs this.
+  require("fs").mkdirSync(`${folder}/node_modules/warm`, { recursive: true });
+  require("fs").writeFileSync(`${folder}/node_modules/warm/index.js`, "require('./index.js')");
+  require("warm");
 };

@@ -9,6 +9,8 @@ connect(/** @type {any} */ ({ print() {} }), []);
 console.log("%s", "text", 1, true, { list: [null] });
 console.error("text");
 
+new URL("file:///").pathname = "/";
+
 const file = path.resolve(path.dirname(path.join("/", "dev", "null")), path.basename("null"));
 fs.existsSync(file);
 fs.readFileSync(file, "utf8");

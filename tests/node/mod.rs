@@ -64,17 +64,34 @@ fn what_is_absent_fails_by_its_name() {
     compare("absent", &[]);
 }
 
+#[test]
+fn without_node_a_fork_says_what_is_missing() {
+    let sandbox = Sandbox::new();
+    let fork = "const child = (await import('node:child_process')).fork('child.js')";
+    define(&sandbox, &format!("{fork}; console.log((await new Promise((done) => child.on('error', done))).message)"));
+    Finished::of(&mut start(&sandbox)).success().says("spawn node ENOENT");
+}
+
+/// Defines an agent whose `start` hook runs `code`.
+fn define(sandbox: &Sandbox, code: &str) {
+    let hooks = format!("hooks: {{ start: async () => {{ {code} }} }}");
+    let options = "state: { incoming: 'OPEN', success: 'CLOSED' }, prompt: { text: 'x' }";
+    sandbox.write(".ase/agents/checks.mjs", format!("export default {{ {options}, {hooks} }}"));
+    sandbox.program("claude", "");
+}
+
+fn start(sandbox: &Sandbox) -> Command {
+    sandbox.ase_command("agent checks start --foreground --one-shot")
+}
+
 /// Runs the checks under Node.js, and here with an empty and with a filled code cache.
 #[track_caller]
 fn compare(topic: &str, variables: &[(&str, String)]) {
     let sandbox = Sandbox::new();
     std::os::unix::fs::symlink(&*NODE, sandbox.base.join("bin/node")).unwrap();
     let run = format!("await (await import({:?})).run({topic:?})", Path::new(FOLDER).join("harness.mjs"));
-    let hooks = format!("hooks: {{ start: async () => {{ {run} }} }}");
-    let options = "state: { incoming: 'OPEN', success: 'CLOSED' }, prompt: { text: 'x' }";
-    sandbox.write(".ase/agents/checks.mjs", format!("export default {{ {options}, {hooks} }}"));
+    define(&sandbox, &run);
     sandbox.write("main.mjs", format!("{run}; process.exit()"));
-    sandbox.program("claude", "");
     let outcomes = |mut command: Command| -> BTreeMap<String, Outcome> {
         sandbox.sh("rm -rf work outcomes.json");
         let finished = Finished::of(command.envs(variables.iter().cloned())).success();
@@ -86,7 +103,7 @@ fn compare(topic: &str, variables: &[(&str, String)]) {
     node.arg("main.mjs");
     let expected = outcomes(node);
     for _ in 0..2 {
-        let actual = outcomes(sandbox.ase_command("agent checks start --foreground --one-shot"));
+        let actual = outcomes(start(&sandbox));
         let faults: Vec<_> = expected.iter().filter_map(|(name, node)| fault(name, node, &actual[name])).collect();
         assert!(faults.is_empty(), "{}", faults.join("\n"));
     }

@@ -27,6 +27,10 @@ pub struct Image {
     pub code_cache: &'static [(&'static str, &'static [u8])],
 }
 
+/// Loading modules makes little garbage, so collecting in the middle of it only copies. Pages count once they are
+/// used, and V8 lowers this figure under a small memory limit.
+const INITIAL_YOUNG_GENERATION: usize = 32 << 20;
+
 /// Creates an isolate from the image. Must be called inside a Tokio runtime, on any thread.
 pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Result<JsRuntime, CoreError> {
     static PROCESS: Once = Once::new();
@@ -45,7 +49,7 @@ pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Resul
         residual_lazy_js_sources: image.scripts,
         residual_lazy_esm_sources: image.modules,
         skip_op_registration: true,
-        create_params: Some(params),
+        create_params: Some(params.set_initial_young_generation_size_in_bytes(INITIAL_YOUNG_GENERATION)),
         is_main: true,
         ..Default::default()
     })?;

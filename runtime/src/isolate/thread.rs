@@ -191,7 +191,9 @@ impl Script {
         // deno_core leaves the context of a dynamic import in place, and unrelated callbacks would inherit it.
         async_context::enter(scope, None);
         isolate.state.lock().busy_since = None;
-        self.local.loader.save_bytecode(scope);
+        if !isolate.is_over() {
+            self.local.loader.save_bytecode(scope);
+        }
         Poll::Pending
     }
 

@@ -70,6 +70,11 @@ export default {
   "Request and Response": async () => [await new Request("https://a.example", { method: "POST", body: "a" }).text(), await Response.json({ a: 1 }).json()],
   "web streams": () => Array.fromAsync(ReadableStream.from(["a", "b"]).pipeThrough(new TextEncoderStream()).pipeThrough(new TextDecoderStream())),
   "CompressionStream": () => new Response(new Blob(["aaa"]).stream().pipeThrough(new CompressionStream("gzip")).pipeThrough(new DecompressionStream("gzip"))).text(),
+  "WebAssembly from a response": async () => {
+    const response = (type) => new Response(Buffer.from("0061736d01000000", "hex"), { headers: { "content-type": type } });
+    const [name] = await failure(() => WebAssembly.compileStreaming(response("text/plain")));
+    return [name, await WebAssembly.compileStreaming(response("application/wasm")) instanceof WebAssembly.Module];
+  },
   "random values": () => [/^[\da-f-]{36}$/.test(crypto.randomUUID()), crypto.getRandomValues(new Uint8Array(32)).some(Boolean)],
   "subtle.digest": async () => hex(await crypto.subtle.digest("SHA-256", bytes("a"))),
   "subtle.sign": async () => {

@@ -78,7 +78,7 @@ export default {
   },
   "timers with promises": async () => [await timers.setTimeout(1, "a"), await failure(() => timers.setTimeout(60_000, 0, { signal: AbortSignal.timeout(1) }))],
   "file URLs": () => [url.pathToFileURL("/a b#ü").href, url.fileURLToPath("file:///a%20b"), url.domainToASCII("bücher.example")],
-  "inspect": () => util.inspect({ map: new Map([[{}, [1, , 3]]]), symbol: Symbol("s"), deep: { a: { b: { c: 1 } } }, instance: new (class A { x = -0; })(), f() {}, promise: Promise.resolve(1) }),
+  "inspect": () => util.inspect({ map: new Map([[{}, Array(2)]]), symbol: Symbol("s"), deep: { a: { b: { c: 1 } } }, instance: new (class A { x = -0; })(), f() {}, promise: Promise.resolve(1) }),
   "inspect of a URL": differs(false, () => util.inspect(new URL("https://a.example/?b")).includes("searchParams")),
   "inspect of bytes and control characters": differs([false, "'\\x1b'"], () => [util.inspect(new ArrayBuffer(1)).includes("[byteLength]"), util.inspect("\x1b")]),
   "format": () => util.format("%s %d %i %j %o %%", "a", "1.5", 2.5, { a: 1 }, [1], "rest"),

@@ -73,6 +73,12 @@ export default {
   "a query makes a new module": loads({ "main.mjs": "import a from './a.mjs?1'; import b from './a.mjs?2#x'; export default [a, b]", "a.mjs": "export default import.meta.url" }),
   "odd characters in a path": loads({ "a b#ü%/main.mjs": "import c from './c d.cjs'; export default [c, import.meta.url, import.meta.dirname]", "a b#ü%/c d.cjs": "module.exports = __filename" }),
   "a file written after a failed import": async (folder) => [await failure(() => import(`${folder}/m.mjs`)), await loads({ "m.mjs": text("late") })(folder)],
+  "a package installed after a failed require": async (folder) => {
+    const require = createRequire(`${folder}/main.js`);
+    const before = await failure(() => require("late"));
+    write(folder, { "node_modules/late/index.js": "module.exports = 1" });
+    return [before, require("late")];
+  },
   "import.meta": loads({ "main.mjs": "const { url, filename, dirname, main } = import.meta; export default { url, filename, dirname, main }" }),
   "import.meta.resolve": loads({ "main.mjs": "export default ['p', './absent.js', 'fs', '#a'].map((s) => import.meta.resolve(s))", ...internal }),
   "import.meta.resolve of a missing package": differs(["TypeError", undefined], fails({ "main.mjs": "import.meta.resolve('absent')" })),

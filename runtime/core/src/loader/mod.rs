@@ -4,6 +4,7 @@ mod bytecode;
 mod cache;
 mod commonjs;
 mod failure;
+mod manifests;
 mod real_paths;
 mod resolve;
 pub mod source;

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use std::{fs, io};
 
 use deno_core::error::CoreError;
+use deno_core::serde_json::json;
 use deno_core::snapshot::{CreateSnapshotOptions, create_snapshot};
 use deno_core::{Extension, ExtensionFileSource, JsRuntimeForSnapshot, v8, wrap_lazy_ext_script};
 use deno_node::ContextInitMode::ForSnapshot;
@@ -86,7 +87,7 @@ pub fn record_code_cache(target: &'static str, out: &Path) -> Result<(), Box<dyn
     let mut recorded = BTreeMap::new();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut runtime = crate::boot(image, loader.clone(), Default::default())?;
-        runtime.execute_script("ext:host/warm", format!("__warm({target:?})"))?;
+        runtime.execute_script("ext:host/warm", format!("__warm({target:?}, {})", json!(out)))?;
         runtime.run_event_loop(Default::default()).await?;
         deno_core::scope!(scope, runtime);
         loader.drain_bytecode(scope, |url, _, data| drop(recorded.insert(String::from(url), data)));
