@@ -108,7 +108,9 @@ impl Findings {
 
     fn check_agent(&mut self, place: &Place, agent: &SubagentDefinition, all: &HashMap<&str, &SubagentDefinition>) {
         let allowed = agent.allow_tools.as_deref().unwrap_or_default();
-        for (field, tools) in [("allowTools", allowed), ("denyTools", &agent.deny_tools)] {
+        for (field, list, tools) in [("allowTools", List::Allow, allowed), ("denyTools", List::Deny, &agent.deny_tools)]
+        {
+            self.check_spelling(place, field, list, tools);
             for (index, tool) in tools.iter().enumerate().filter(|(_, tool)| !rule::is_entry(tool)) {
                 self.fault(place, &format!("{field}.{index}"), format!("lists {tool:?}, which is not one tool"));
             }
@@ -124,6 +126,17 @@ impl Findings {
         }
     }
 
+    /// A mistyped denial would leave the tool that was meant available.
+    fn check_spelling(&mut self, place: &Place, field: &str, list: List, entries: &[String]) {
+        let report = if list == List::Deny { Self::fault } else { Self::warn };
+        for (index, entry) in entries.iter().enumerate() {
+            if let Some(meant) = rule::mistyped(entry) {
+                let predicate = format!("lists {entry:?}, which is no built-in tool; did you mean {meant:?}?");
+                report(self, place, &format!("{field}.{index}"), predicate);
+            }
+        }
+    }
+
     fn check_skill(&mut self, place: &Place, skill: &SkillSpec) {
         self.check_name(place, &skill.name);
         let lists = [
@@ -131,6 +144,7 @@ impl Findings {
             ("disallowedTools", List::Deny, &skill.disallowed_tools),
         ];
         for (field, list, entries) in lists {
+            self.check_spelling(place, field, list, entries);
             for (index, entry) in entries.iter().enumerate() {
                 if let Some(reason) = rule::why_inert(entry, list) {
                     self.warn(place, &format!("{field}.{index}"), format!("lists {entry:?}, which {reason}"));

@@ -62,7 +62,9 @@ impl Tool for Program {
 
     fn describe(&self, invocation: &Invocation<'_>) -> String {
         let launch = Launch::new(&self.options, invocation, &Pack::new(&self.options, &self.pack_dir(invocation)));
-        format!("{} <<< {:?}", launch.command_line(), shorten(&collapse(&launch.prompt), DESCRIBED_PROMPT_LENGTH))
+        let prompt = format!("{:?}", shorten(&collapse(&launch.prompt), DESCRIBED_PROMPT_LENGTH));
+        // The line reads as a shell command, so the text of a task must stay text if somebody pastes it into a shell.
+        format!("{} <<< {}", launch.command_line(), prompt.replace('$', "\\$").replace('`', "\\`"))
     }
 
     async fn run(&self, invocation: &Invocation<'_>, report: &mut (dyn FnMut(ToolEvent) + Send)) -> Exit {

@@ -3,6 +3,9 @@
 /// The tools that take a path.
 const PATH_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep"];
 
+/// The other common built-in tools, as claude spells them.
+const OTHER_TOOLS: [&str; 7] = ["Bash", "Agent", "Task", "Skill", "WebFetch", "WebSearch", "TodoWrite"];
+
 /// Which of a skill's two lists an entry is on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum List {
@@ -34,7 +37,24 @@ pub(super) fn effective(entries: &[String], list: List) -> Vec<&str> {
     if list == List::Allow && entries.clone().any(|entry| entry == "*") {
         return Vec::new();
     }
-    entries.filter(|entry| why_inert(entry, list).is_none()).collect()
+    entries.filter(|entry| why_inert(entry, list).is_none()).map(spelled).collect()
+}
+
+/// A built-in tool's name as claude spells it, whatever its letter case and underscores. Any other text stays as it is.
+pub(super) fn spelled(name: &str) -> &str {
+    builtin_at(0, name).unwrap_or(name)
+}
+
+/// The built-in tool whose name is one slip of the finger away from that of the entry.
+pub(super) fn mistyped(entry: &str) -> Option<&'static str> {
+    let (name, _) = split(entry)?;
+    builtin_at(1, name).filter(|_| builtin_at(0, name).is_none())
+}
+
+fn builtin_at(distance: usize, name: &str) -> Option<&'static str> {
+    let name = name.replace('_', "").to_ascii_lowercase();
+    let mut tools = PATH_TOOLS.into_iter().chain(OTHER_TOOLS);
+    tools.find(|tool| strsim::osa_distance(&name, &tool.to_ascii_lowercase()) == distance)
 }
 
 /// The tool's name and the pattern.

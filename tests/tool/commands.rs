@@ -83,11 +83,11 @@ fn each_tool_has_its_way_to_invoke_a_skill() {
 
 #[test]
 fn describing_needs_no_program() {
-    let (task, prompt, cancel) = ("T-1".parse().unwrap(), skill("own", "a\nb"), CancellationToken::new());
+    let (task, prompt, cancel) = ("T-1".parse().unwrap(), skill("own", "a\n$(b) `c`"), CancellationToken::new());
     let mut invocation = Invocation::new(&task, &prompt, "/".as_ref(), Duration::MAX, &cancel);
     invocation.model = Some("a b");
     let described = tool::open(options("copilot")).unwrap().0.describe(&invocation);
-    assert_eq!(described, format!("copilot --model 'a b' --max-ai-credits 2000 {COPILOT} <<< \"/own a b\""));
+    assert_eq!(described, format!(r#"copilot --model 'a b' --max-ai-credits 2000 {COPILOT} <<< "/own a \$(b) \`c\`""#));
 }
 
 #[test]

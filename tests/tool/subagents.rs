@@ -54,6 +54,12 @@ fn restrictions_refuse_the_start_and_other_fields_get_one_warning() {
         (json!({ "denyTools": ["Bash"] }), ["", "denyTools", "!denyTools", "!denyTools"]),
         (json!({ "denyTools": ["Bash(rm:*)"] }), ["denyTools", "denyTools", "!denyTools", "!denyTools"]),
         (json!({ "denyTools": ["Edit, Write"] }), ["!denyTools.0"; 4]),
+        (json!({ "denyTools": ["Wirte"] }), ["!denyTools.0"; 4]),
+        (
+            json!({ "skills": [style(&json!({ "disallowedTools": ["Bsah(rm:*)"] }))] }),
+            ["!skills.0.disallowedTools.0"; 4],
+        ),
+        (json!({ "allowTools": ["Raed", "Lookup"] }), ["allowTools.0", "allowTools.0", "!allowTools", "!allowTools"]),
         (json!({ "maxTurns": 3 }), ["", "!maxTurns", "!maxTurns", "!maxTurns"]),
         (json!({ "isolation": "worktree" }), ["", "!isolation", "!isolation", "!isolation"]),
         (json!({ "background": true }), ["", "background", "", "background"]),
@@ -135,7 +141,7 @@ fn claude_gets_each_field() {
         {
             "name": "full", "whenToUse": "Long.", "whenToUseLean": "Short.", "systemPrompt": "Check.",
             "allowTools": ["Read", "Agent"], "denyTools": ["Task"], "model": "big", "thinking": "minimal",
-            "skills": [style(&json!({ "disallowedTools": ["*", "WebFetch"] }))], "maxTurns": 2.5, "background": true,
+            "skills": [style(&json!({ "disallowedTools": ["*", "web_fetch"] }))], "maxTurns": 2.5, "background": true,
             "isolation": "worktree", "memory": { "scope": "user" }, "observer": "bare", "observerMessage": "Look.",
         },
         { "name": "bare", "allowTools": ["*"], "maxTurns": -1, "observer": "full", "observerMessage": " " },
@@ -242,7 +248,7 @@ fn claude_applies_the_rules_of_a_skill_and_takes_its_body_as_text() {
     let rig = Rig::new();
     let fields = json!({
         "description": "a --- b", "content": "awk $1 $ARGUMENTS $HOME !`date`",
-        "allowedTools": ["Bash(git log:*)", "Write(//a)"], "disallowedTools": ["Edit", "*"],
+        "allowedTools": ["Bash(git log:*)", "Write(//a)"], "disallowedTools": ["edit", "*"],
     });
     rig.hand_over("claude", json!([]), json!([style(&fields)]), &skill("style", ""));
     assert!(rig.args().contains("--allowedTools Skill(run:style) Bash(git log:*) -p "));

@@ -84,7 +84,7 @@ fn denied_tools<'a>(pack: &mut Pack<'_>, place: &Place, agent: &'a SubagentDefin
     let mut denied = IndexSet::new();
     for (field, entry) in own.chain(of_skills.map(|entry| ("skills", entry))) {
         let Some((name, pattern)) = rule::split(entry) else { continue };
-        if denied.insert(name) && pattern.is_some() {
+        if denied.insert(rule::spelled(name)) && pattern.is_some() {
             pack.findings.warn(
                 place,
                 field,

@@ -237,7 +237,7 @@ fn system_prompt(agent: &SubagentDefinition, can_save: bool) -> String {
 
 /// `None` if all are allowed.
 fn allowed_tools(agent: &SubagentDefinition) -> Option<Vec<&str>> {
-    let tools: Vec<_> = agent.allow_tools.as_ref()?.iter().map(|tool| tool.trim()).collect();
+    let tools: Vec<_> = agent.allow_tools.as_ref()?.iter().map(|tool| rule::spelled(tool.trim())).collect();
     (!tools.contains(&"*")).then_some(tools)
 }
 
