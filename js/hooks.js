@@ -5,15 +5,20 @@ import { freeze, receiveTasks } from "ase:hooks/tasks";
 
 /** @typedef {[scope: number, facts: Parameters<typeof createContext>[1], dir: string | null]} Scope */
 
+/** Each fault costs a copy, and more would bury the first. */
+const MAX_FAULTS = 100;
+
 /** @type {Map<string, Record<string, any>>} The hooks of each definition, by its URL. */
 const definitions = new Map();
 /** @type {unknown} What the first failed pair of the latest `passes` threw. */
 let failure;
 
+/** @typedef {{ fault: string, key: string[] }} Fault */
+
 /**
- * Runs a definition file.
+ * Runs a definition file. A value that is at fault is left out, so that the others can still be checked.
  * @param {string} url
- * @returns {Promise<{ options: object, hooks: string[] } | { fault: string, key: string[] }>}
+ * @returns {Promise<{ options: object, hooks: string[], faults: Fault[] } | Fault>}
  */
 export async function load(url) {
   const { default: exported } = await import(url);
@@ -25,41 +30,58 @@ export async function load(url) {
     const found = describe(definition);
     return { fault: `the default export must be an object, or a function that returns one; got ${found}`, key: [] };
   }
-  const { hooks: given, ...options } = definition;
+  let { hooks: given, ...options } = definition;
   const hooks = given ?? {};
   if (!isObject(hooks)) return { fault: `"hooks" must be an object, got ${describe(hooks)}`, key: ["hooks"] };
+  /** @type {Fault[]} */
+  const faults = [];
   for (const [name, hook] of Object.entries(hooks)) {
-    const key = ["hooks", name];
-    if (typeof hook !== "function") return { fault: `hook "${name}" must be a function, got ${describe(hook)}`, key };
+    if (typeof hook === "function") continue;
+    faults.push({ fault: `hook "${name}" must be a function, got ${describe(hook)}`, key: ["hooks", name] });
   }
-  const lost = findLost(options, new Set());
-  if (lost) return { fault: `"${lost.key.join(".")}" cannot be a ${lost.what}`, key: lost.key };
+  for (const { key, what } of findLost(options, [], new Set())) {
+    if (faults.push({ fault: `"${key.join(".")}" cannot be a ${what}`, key }) > MAX_FAULTS) return faults[0];
+    options = without(options, key);
+  }
   // A sub-agent's `maxTurns: Infinity` means no limit, but such a number cannot cross to Rust.
   if (Array.isArray(options.agents)) {
     const isEndless = (/** @type {unknown} */ turns) => typeof turns === "number" && !Number.isFinite(turns);
     options.agents = options.agents.map((agent) => (isEndless(agent?.maxTurns) ? { ...agent, maxTurns: null } : agent));
   }
   definitions.set(url, hooks);
-  return { options, hooks: Object.keys(hooks) };
+  return { options, hooks: Object.keys(hooks), faults };
 }
 
 /**
- * Finds a value among the options that would vanish, or arrive empty, on the way to Rust.
+ * Finds the values among the options that would vanish, or arrive empty, on the way to Rust.
  * @param {unknown} value
+ * @param {string[]} key
  * @param {Set<unknown>} seen
- * @returns {{ key: string[], what: string } | undefined}
+ * @returns {Generator<{ key: string[], what: string }>}
  */
-function findLost(value, seen) {
-  if (typeof value === "function") return { key: [], what: 'function; only the members of "hooks" can' };
-  if (value instanceof RegExp) return { key: [], what: "RegExp; write the pattern as a string" };
-  if (value instanceof Promise) return { key: [], what: "promise; await it" };
-  if (value instanceof Map || value instanceof Set) return { key: [], what: "Map or Set; use an object or an array" };
-  if (typeof value !== "object" || value === null || seen.has(value)) return;
-  seen.add(value);
-  for (const [key, part] of Object.entries(value)) {
-    const lost = findLost(part, seen);
-    if (lost) return { ...lost, key: [key, ...lost.key] };
+function* findLost(value, key, seen) {
+  if (typeof value === "function") yield { key, what: 'function; only the members of "hooks" can' };
+  else if (value instanceof RegExp) yield { key, what: "RegExp; write the pattern as a string" };
+  else if (value instanceof Promise) yield { key, what: "promise; await it" };
+  else if (value instanceof Map || value instanceof Set) yield { key, what: "Map or Set; use an object or an array" };
+  else if (typeof value === "object" && value !== null && !seen.has(value)) {
+    seen.add(value);
+    for (const [name, part] of Object.entries(value)) yield* findLost(part, [...key, name], seen);
   }
+}
+
+/**
+ * A copy that lacks the value at a key. An item of a list is blanked, so that the later ones keep their places.
+ * @param {any} value
+ * @param {string[]} key
+ * @returns {any}
+ */
+function without(value, [name, ...rest]) {
+  const copy = Array.isArray(value) ? [...value] : { ...value };
+  if (rest.length > 0) copy[name] = without(value[name], rest);
+  else if (Array.isArray(value)) copy[name] = "";
+  else delete copy[name];
+  return copy;
 }
 
 /**

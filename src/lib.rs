@@ -25,6 +25,7 @@ pub mod relay;
 pub mod server;
 mod setting;
 pub mod store;
+mod suggesting;
 pub mod task;
 mod text;
 #[cfg(any(feature = "net", feature = "postgres"))]

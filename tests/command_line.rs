@@ -90,13 +90,17 @@ fn completions_know_kinds_and_options() {
     let complete = |words: &str, last: &str| {
         let script = format!(
             "eval \"$(ase completions bash)\"; COMP_WORDS=(ase {words} {last}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
-             _ase ase {last} ''; echo \"${{COMPREPLY[@]}}\""
+             _ase ase {last} \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[@]}}\""
         );
         Finished::of(sandbox.command("bash").args(["-c", &script])).success().stdout
     };
     assert_eq!(complete("agent", "my"), "my-reviewer\n");
     assert_eq!(complete("agent my-reviewer start", "--state-inc"), "--state-incoming\n");
     assert_eq!(complete("agent fleet", "ini"), "init\n");
+    assert_eq!(complete("agent adhoc start --tool", "co"), "codex copilot\n");
+    assert_eq!(complete("agent adhoc start --workdir", "so"), "source\n");
+    assert_eq!(complete("agent adhoc start --state-incoming", "OP"), "OPEN\n");
+    assert_eq!(complete("agent init x --from", "builtin:gr"), "builtin:griller-grill\n");
     for shell in ["zsh", "fish"] {
         sandbox.ase(&format!("completions {shell}")).success().says("my-reviewer");
     }
@@ -107,6 +111,7 @@ fn each_command_has_a_manual_page() {
     let sandbox = Sandbox::new();
     sandbox.ase("manpages man1").success();
     assert!(sandbox.read("man1/ase-agent-adhoc-start.1").contains(r"state\-incoming"));
+    assert!(sandbox.read("man1/ase-agent-relay.1").contains("Run the server that agents report to"));
     assert!(
         ["ase", "ase-agent-fleet-start", "ase-task-list"].iter().all(|page| sandbox.exists(format!("man1/{page}.1")))
     );

@@ -1,7 +1,9 @@
 //! Writing to the terminal, or to whatever stands in for it.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, anyhow};
@@ -32,6 +34,22 @@ pub(super) fn line(text: impl Display) -> Result<()> {
 /// Writes a value as JSON to the standard output.
 pub(super) fn json(value: &impl serde::Serialize) -> Result<()> {
     write(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// The standard output, kept for one JSON value while a script runs.
+pub(super) struct JsonOutput(File);
+
+impl JsonOutput {
+    /// From here on, what a script or its child processes write to the standard output goes to the standard error.
+    pub(super) fn reserve() -> Result<Self> {
+        let kept = io::stdout().as_fd().try_clone_to_owned()?;
+        nix::unistd::dup2_stdout(io::stderr())?;
+        Ok(Self(kept.into()))
+    }
+
+    pub(super) fn write(mut self, value: &impl serde::Serialize) -> Result<()> {
+        checked(self.0.write_all(format!("{}\n", serde_json::to_string_pretty(value)?).as_bytes()))
+    }
 }
 
 /// Writes an error with its causes to the standard error.

@@ -167,10 +167,11 @@ impl Loader<'_> {
             return read_yaml(name, &text, dir);
         }
         let origin = Origin::of_file(name, text);
-        let loaded =
+        let mut loaded =
             self.scripts.load(&file).await.map_err(|error| script::fault(error, &origin, &self.options.dir))?;
         let known: HashSet<_> = self.files.iter().cloned().collect();
         self.files.extend(self.scripts.files().into_iter().filter(|file| !known.contains(file)));
+        self.faults.extend(loaded.faults.drain(..).map(|error| script::fault(error, &origin, &self.options.dir)));
         self.faults.extend(script::unknown_hooks(&loaded, &origin));
         let mut hooks = Layer::default();
         hooks.add_hooks(loaded.hooks.clone(), |hook| origin.at(&script::position(&loaded, &["hooks", hook.name()])));

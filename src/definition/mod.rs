@@ -11,6 +11,7 @@ mod file;
 pub(crate) mod fuzz;
 mod kinds;
 mod layer;
+mod lifecycle;
 mod load;
 mod model;
 mod options;
@@ -28,7 +29,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use builtin::builtin_reference;
+pub(crate) use builtin::{builtin_reference, builtin_references};
 pub(crate) use fault::closest;
 pub use fault::{DefinitionError, Fault};
 pub use kinds::{Kind, KindOrigin, Kinds};

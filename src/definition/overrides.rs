@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use clap::builder::StringValueParser;
 use clap::{Arg, ArgAction, ArgMatches};
 
 use super::fault::Problem;
 use super::layer::{FollowupEntry, Given, Layer, Setting, Settings};
 use super::options::{Key, Shape};
 use super::{Fault, Origin};
+use crate::suggesting::Suggesting;
 
 /// Options that override those of a definition, in the order of a command line. They are checked when it is loaded.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub fn arguments() -> impl Iterator<Item = Arg> {
             Shape::Flag => argument.action(ArgAction::SetTrue).overrides_with(spec.name),
             // A template such as "--next DONE {id}" starts with a dash. Each value is kept, because order matters.
             Shape::One(value) | Shape::Many(value) => {
+                let parser = Suggesting::new([key.choices(), key.states()].concat(), StringValueParser::new());
+                let argument = argument.value_parser(parser).hide_possible_values(true);
                 argument.action(ArgAction::Append).value_name(value.to_uppercase()).allow_hyphen_values(true)
             }
         }

@@ -7,6 +7,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::dispatch::{Dispatcher, End};
 use super::{AgentOptions, Engine, call, duration, reload, select};
+use crate::definition::Fault;
 use crate::hooks::{Hook, HookError};
 use crate::store::StoreError;
 use crate::task::{Lifecycle, TaskId};
@@ -25,15 +26,12 @@ pub struct Agent {
 #[non_exhaustive]
 pub enum AgentError {
     /// The definition does not run under the project's lifecycle model.
-    #[error(
-        "option \"--lifecycle\": the project has the \"{project}\" task lifecycle model, but the agent runs under {}",
-        supported.iter().map(|model| format!("\"{model}\"")).collect::<Vec<_>>().join(" or ")
-    )]
+    #[error("{fault}")]
     Lifecycle {
         /// The project's model.
         project: Lifecycle,
-        /// Those of the definition.
-        supported: Vec<Lifecycle>,
+        /// Where the definition rules it out.
+        fault: Box<Fault>,
     },
     /// The project was switched to this model while the agent ran.
     #[error("the project's task lifecycle model changed to \"{0}\"; start the agent again")]

@@ -82,12 +82,9 @@ impl AgentOptions {
     /// Checks the checkout, and that the definition runs under the project's model, which it returns. It changes nothing.
     pub async fn check(&self) -> Result<Lifecycle, AgentError> {
         crate::workdir::check(&self.workspace())?;
-        let (project, supported) = (self.store.lifecycle().await?, &self.definition.lifecycles);
-        if supported.contains(&project) {
-            Ok(project)
-        } else {
-            Err(AgentError::Lifecycle { project, supported: supported.clone() })
-        }
+        let project = self.store.lifecycle().await?;
+        self.definition.check_lifecycle(project).map_err(|fault| AgentError::Lifecycle { project, fault })?;
+        Ok(project)
     }
 
     pub(super) fn slots(&self) -> usize {

@@ -77,3 +77,18 @@ fn what_is_no_data_is_refused_rather_than_lost() {
         assert!(found[0].starts_with(".ase/agents/a.mjs:2:") && found[0].contains(message), "{found:?}");
     }
 }
+
+#[test]
+fn what_is_no_data_hides_no_other_fault() {
+    let script = "export default {
+    state: { incoming: 'OPEN' }, prompt: { text: 'x' },
+    ready() {},
+    success: { match: [/done/, '('] },
+    workdir: 'sauce',
+    hooks: { finish: 3, redy() {} }
+}";
+    let found = faults(project(&[("a.mjs", script)]).path(), "a");
+    let places: Vec<_> =
+        found.iter().filter_map(|fault| fault.split(": ").next()?.split_once(':')).map(|it| it.1).collect();
+    assert_eq!(places, ["3:5", "4:24", "4:32", "5:5", "6:14", "6:25"], "{found:#?}");
+}

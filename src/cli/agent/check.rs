@@ -4,9 +4,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::options::{Purpose, StartOptions};
-use crate::cli::output::{self, BOLD, DIM, GREEN};
+use crate::cli::output::{self, BOLD, DIM, GREEN, JsonOutput};
 use crate::cli::{Context, Reported};
 use crate::definition::{Definition, DefinitionError, Origin, Resolved};
+use crate::engine::AgentError;
 use crate::text::shorten;
 
 /// Longer values are cut in the table. The JSON has them whole.
@@ -16,8 +17,9 @@ const COLUMN_WIDTH: usize = 48;
 
 /// A command line that was refused is one more fault to report.
 pub(super) async fn run(context: &Context, options: Result<StartOptions>, as_json: bool) -> Result<()> {
-    match checked(context, options).await {
-        Ok((definition, warnings)) if as_json => output::json(&json!({
+    let json_output = as_json.then(JsonOutput::reserve).transpose()?;
+    match (checked(context, options).await, json_output) {
+        (Ok((definition, warnings)), Some(json_output)) => json_output.write(&json!({
             "valid": true,
             "faults": [],
             "warnings": warnings,
@@ -25,24 +27,27 @@ pub(super) async fn run(context: &Context, options: Result<StartOptions>, as_jso
             "values": definition.resolved(),
             "files": definition.files().iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>(),
         })),
-        Ok((definition, warnings)) => {
+        (Ok((definition, warnings)), None) => {
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
             output::line(table(definition.resolved()))?;
             output::line(format_args!("\nagent {}: {GREEN}valid{GREEN:#}", definition.agent().name))
         }
-        Err(error) if as_json => {
-            output::json(&json!({ "valid": false, "faults": faults(&error), "warnings": [] }))?;
+        (Err(error), Some(json_output)) => {
+            json_output.write(&json!({ "valid": false, "faults": faults(&error), "warnings": [] }))?;
             Err(Reported.into())
         }
-        Err(error) => Err(error),
+        (Err(error), None) => Err(error),
     }
 }
 
 /// All that `start` would check, short of finding the tool and calling the hook `start`.
 async fn checked(context: &Context, options: Result<StartOptions>) -> Result<(Definition, Vec<String>)> {
     let (agent, warnings) = options?.agent_options(&context.project()?, Purpose::Inspect).await?;
-    agent.check().await?;
-    Ok((agent.definition, warnings))
+    match agent.check().await {
+        Ok(_) => Ok((agent.definition, warnings)),
+        Err(AgentError::Lifecycle { fault, .. }) => Err(DefinitionError::from(*fault).into()),
+        Err(error) => Err(error.into()),
+    }
 }
 
 fn faults(error: &anyhow::Error) -> Value {

@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 
 use crate::cli::{Context, Run, output};
-use crate::definition::{Kinds, builtin_reference, json_schema};
+use crate::definition::{Kinds, builtin_reference, builtin_references, json_schema};
 use crate::project::Project;
+use crate::suggesting::Suggesting;
 
 const TYPES: &str = include_str!("../../../types/index.d.ts");
 const NODE_TYPES: &str =
@@ -22,7 +23,8 @@ pub(super) struct Init {
     #[arg(long)]
     yaml: bool,
     /// Extend a built-in definition
-    #[arg(long, value_name = "builtin:KIND[-MODE]", value_parser = builtin_reference)]
+    #[arg(long, value_name = "builtin:KIND[-MODE]", hide_possible_values = true)]
+    #[arg(value_parser = Suggesting::new(builtin_references(), builtin_reference))]
     from: Option<String>,
 }
 

@@ -17,6 +17,7 @@ use crate::engine::{AgentOptions, Reload};
 use crate::hooks::ScriptLimits;
 use crate::process::daemon;
 use crate::project::{Project, Setting};
+use crate::suggesting::Suggesting;
 use crate::tool::{self, Budget, Tool, ToolChoice, ToolError, ToolOptions};
 use crate::workdir::Checkout;
 
@@ -51,7 +52,8 @@ pub(super) struct AgentFlags {
     #[arg(short, long)]
     name: Option<String>,
     /// The program that does the work [claude|codex|copilot] [default: $ASE_TOOL, else claude]
-    #[arg(short, long)]
+    #[arg(short, long, hide_possible_values = true)]
+    #[arg(value_parser = Suggesting::new(["claude", "codex", "copilot"], str::parse::<ToolChoice>))]
     tool: Option<ToolChoice>,
     /// In place of --tool: a shell command that reads the prompt on its standard input and prints plain text
     #[arg(long, value_name = "COMMAND", conflicts_with = "tool")]

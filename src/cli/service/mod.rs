@@ -36,7 +36,7 @@ pub(super) trait Hosted: clap::Args + 'static {
 }
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None, arg_required_else_help = true)]
+#[command(arg_required_else_help = true)]
 pub(super) struct ServiceCommand<T: Hosted> {
     #[command(subcommand)]
     action: Action<T>,

@@ -69,6 +69,11 @@ pub(crate) fn builtin_reference(reference: &str) -> Result<String, String> {
     named.map(Builtin::reference).map_err(|problem| problem.message)
 }
 
+/// The full references of all built-in definitions.
+pub(crate) fn builtin_references() -> impl Iterator<Item = String> {
+    Builtin::all().map(Builtin::reference)
+}
+
 impl BuiltinKind {
     pub(super) fn named(name: &str) -> Option<&'static Self> {
         KINDS.iter().find(|kind| kind.name == name)

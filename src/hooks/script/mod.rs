@@ -44,6 +44,8 @@ pub(crate) struct LoadedScript {
     pub(crate) hooks: Arc<dyn Hooks>,
     /// The keys of `hooks`, with those that name no hook.
     pub(crate) hook_names: Vec<String>,
+    /// What is wrong with the values that are no data, and with the hooks that are no functions.
+    pub(crate) faults: Vec<ScriptError>,
     source: Arc<Source>,
 }
 
@@ -89,25 +91,31 @@ impl ScriptHost {
     /// Runs the file, and its default export if that is a function.
     pub(crate) async fn load(&self, file: &Path) -> Result<LoadedScript, ScriptError> {
         #[derive(Deserialize)]
+        struct Fault {
+            fault: String,
+            key: Vec<String>,
+        }
+
+        #[derive(Deserialize)]
         #[serde(untagged)]
         enum Loaded {
-            Definition { options: Value, hooks: Vec<String> },
-            Refused { fault: String, key: Vec<String> },
+            Definition { options: Value, hooks: Vec<String>, faults: Vec<Fault> },
+            Refused(Fault),
         }
 
         let source = Arc::new(Source { file: file.into(), url: ase_runtime::file_url(file)?, keys: OnceLock::new() });
-        let refuse = |message, location| ScriptError { message, location, stack: None };
+        let refuse = |Fault { fault, key }| ScriptError { message: fault, location: source.locate(&key), stack: None };
         let runtime = self.runtime.get_or_init(|| self.start());
         // The places of the keys are needed next, and this thread has nothing to do while the isolate starts.
         source.keys();
         let bridge = runtime.import(BRIDGE).await?;
-        let (options, names) = match bridge.call("load", (source.url.clone(),)).repeat_on_restart().await? {
-            Loaded::Definition { options, hooks } => (options, hooks),
-            Loaded::Refused { fault, key } => return Err(refuse(fault, source.locate(&key))),
+        let (options, names, faults) = match bridge.call("load", (source.url.clone(),)).repeat_on_restart().await? {
+            Loaded::Definition { options, hooks, faults } => (options, hooks, faults.into_iter().map(refuse).collect()),
+            Loaded::Refused(fault) => return Err(refuse(fault)),
         };
         let defined = Hook::ALL.iter().copied().filter(|hook| names.iter().any(|name| name == hook.name()));
         let hooks = ScriptHooks::new(bridge, self.scopes.clone(), source.clone(), defined.collect());
-        Ok(LoadedScript { options, hooks: Arc::new(hooks), hook_names: names, source })
+        Ok(LoadedScript { options, hooks: Arc::new(hooks), hook_names: names, faults, source })
     }
 
     /// The files that were loaded or tried, imports included.
