@@ -23,7 +23,7 @@ static STDOUT_IS_RESERVED: AtomicBool = AtomicBool::new(false);
 /// The line that stays below the log on a terminal. Its lock also keeps writers apart.
 static STATUS_LINE: Mutex<String> = Mutex::new(String::new());
 
-/// The least important messages to show. The lines of agents are always shown.
+/// The least important messages to show. The lines of agents are always shown on the standard output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum LogLevel {
     Error,
@@ -119,9 +119,12 @@ impl tracing::Subscriber for Logger {
     }
 
     fn event(&self, event: &Event<'_>) {
+        let to_stdout = event.metadata().target() == crate::log::TARGET && !STDOUT_IS_RESERVED.load(Ordering::Relaxed);
+        if !to_stdout && *event.metadata().level() > self.level {
+            return;
+        }
         let mut fields = Fields::default();
         event.record(&mut fields);
-        let to_stdout = event.metadata().target() == crate::log::TARGET && !STDOUT_IS_RESERVED.load(Ordering::Relaxed);
         let mut text = fields.lines(*event.metadata().level(), &crate::log::now());
         if if to_stdout { self.stdout_colour } else { self.stderr_colour } {
             text = text.lines().map(|line| colour(line) + "\n").collect();

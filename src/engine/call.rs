@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use serde::Serialize;
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::predecessors::Predecessors;
@@ -89,12 +90,21 @@ impl Call<'_> {
         if let Some(calls) = &engine.hook_calls {
             lock(calls).push(HookCall {
                 hook: hook.name(),
-                milliseconds: began.elapsed().as_secs_f64() * 1000.0,
-                result: result.as_ref().ok().and_then(|value| serde_json::to_value(value).ok()).unwrap_or_default(),
+                milliseconds: began.elapsed().as_micros() as f64 / 1000.0,
+                result: result.as_ref().map(|value| answer(*hook, value)).unwrap_or_default(),
                 error: result.as_ref().err().map(|error| error.message.clone()),
             });
         }
         result
+    }
+}
+
+/// An answer as a script gives it. The engine has that of `success` as the reason why it is unmet, if it is.
+fn answer(hook: Hook, value: &impl Serialize) -> Value {
+    match (hook, serde_json::to_value(value).unwrap_or_default()) {
+        (Hook::Success, Value::Null) => true.into(),
+        (Hook::Success, reason) if reason.as_str() == Some("") => false.into(),
+        (_, answer) => answer,
     }
 }
 

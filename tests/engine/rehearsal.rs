@@ -81,6 +81,7 @@ fn try_runs_the_whole_job_on_a_copy() {
     let trial = json_of(&sandbox, "agent w try a --output 'V: NO' --json");
     let hooks: Vec<_> = trial["hooks"].as_array().unwrap().iter().map(|call| call["hook"].as_str().unwrap()).collect();
     assert_eq!(hooks, ["order", "ready", "prompt", "settle"]);
+    assert_eq!(trial["skipped"], json!(["prepare"]));
     let settled = ["success", "verdict", "status", "tags", "assignee"].map(|field| trial[field].clone());
     assert_eq!(json!(settled), json!([true, "NO", "SHELVED", ["ase-agent-w:no"], "kim"]));
     assert!(trial["changes"][0]["diff"].as_str().unwrap().contains("+Dry:       true\n"), "{trial}");
@@ -95,5 +96,23 @@ fn try_runs_the_whole_job_on_a_copy() {
     sandbox.write("answer", "\u{feff}V: NO\r\n");
     sandbox.ase("agent w try a --output-file answer --effects").success().says("+Status:    SHELVED");
     assert!(sandbox.exists("effect") && !sandbox.exists("command"));
+    assert_eq!(sandbox.ase("agent w try a -l warning").success().says("not run without --effects").stderr, "");
     sandbox.ase("agent w try nobody").failure().says("no task \"nobody\"");
+}
+
+#[test]
+fn what_a_script_prints_stays_out_of_the_json() {
+    let sandbox = Sandbox::new();
+    sandbox.task("a", "");
+    let script = "import { execSync } from 'node:child_process'
+        process.stdout.write('from the script\\n')
+        execSync('echo from its child', { stdio: 'inherit' })
+        export default { state: { incoming: 'OPEN' }, prompt: { text: 'x' }, hooks: { success: () => true } }";
+    sandbox.write(".ase/agents/w.mjs", script);
+    let [check, dry_run, trial] = ["check", "start --dry-run", "try a"].map(|command| {
+        let run = sandbox.ase(&format!("agent w {command} --json")).success();
+        assert!(run.stderr.contains("from the script\nfrom its child\n"), "{}", run.stderr);
+        serde_json::from_str::<Value>(&run.stdout).unwrap()
+    });
+    assert_eq!(json!([check["valid"], dry_run[0]["claimed"], trial["hooks"][0]["result"]]), json!([true, true, true]));
 }

@@ -7,9 +7,9 @@ use anyhow::{Context as _, Result};
 use clap::ValueHint;
 
 use super::options::{Purpose, StartOptions};
-use crate::cli::output::{self, BLUE, BOLD, DIM, GREEN, RED, YELLOW};
+use crate::cli::output::{self, BLUE, BOLD, DIM, GREEN, JsonOutput, RED, YELLOW};
 use crate::cli::{Context, logging, signals};
-use crate::engine::{self, AgentOptions, Answer, Forecast, Planned, Trial};
+use crate::engine::{self, AgentOptions, Answer, Forecast, Planned, Refusal, Trial};
 use crate::task::TaskId;
 use crate::text::{collapse, shorten};
 use crate::tool::Prompt;
@@ -41,8 +41,12 @@ pub(super) struct TryFlags {
 }
 
 pub(super) async fn dry_run(context: &Context, options: &StartOptions, json: bool) -> Result<()> {
+    let json_output = json.then(JsonOutput::reserve).transpose()?;
     let forecasts = engine::dry_run(load(context, options).await?, signals::interrupt()?).await?;
-    if json { output::json(&forecasts) } else { output::line(show_forecasts(&forecasts)?) }
+    match json_output {
+        Some(json_output) => json_output.write(&forecasts),
+        None => output::line(show_forecasts(&forecasts)?),
+    }
 }
 
 pub(super) async fn try_task(context: &Context, options: &StartOptions, flags: TryFlags) -> Result<()> {
@@ -53,8 +57,12 @@ pub(super) async fn try_task(context: &Context, options: &StartOptions, flags: T
     };
     let output = output.trim_start_matches('\u{feff}').to_owned();
     let answer = Answer { output, exit: flags.exit.into(), effects: flags.effects };
+    let json_output = flags.json.then(JsonOutput::reserve).transpose()?;
     let trial = engine::try_task(load(context, options).await?, &flags.task, answer, signals::interrupt()?).await?;
-    if flags.json { output::json(&trial) } else { output::line(show_trial(&trial)?.trim_end()) }
+    match json_output {
+        Some(json_output) => json_output.write(&trial),
+        None => output::line(show_trial(&trial)?.trim_end()),
+    }
 }
 
 async fn load(context: &Context, options: &StartOptions) -> Result<AgentOptions> {
@@ -69,12 +77,10 @@ fn show_forecasts(forecasts: &[Forecast]) -> Result<String> {
     let mut left_alone = indexmap::IndexMap::<String, Vec<&str>>::new();
     for Forecast { id, title, status, refusal, runs, failure, .. } in forecasts {
         match refusal {
-            Some(refusal) if refusal.cause == "state" => {
-                left_alone.entry(format!("{} ({status})", refusal.reason)).or_default().push(id.as_str());
-            }
-            Some(refusal) => left_alone.entry(refusal.reason.clone()).or_default().push(id.as_str()),
+            Some(refusal) => left_alone.entry(reason(refusal, status)).or_default().push(id.as_str()),
             None => {
-                writeln!(text, "{GREEN}claim{GREEN:#}  {BOLD}{id}{BOLD:#}  {}", printable(title))?;
+                let heading = format!("{GREEN}claim{GREEN:#}  {BOLD}{id}{BOLD:#}  {}", printable(title));
+                writeln!(text, "{}", heading.trim_end())?;
                 runs.iter().try_for_each(|run| show_run(&mut text, run))?;
                 failure.iter().try_for_each(|failure| field(&mut text, "fails", failure))?;
             }
@@ -90,16 +96,24 @@ fn show_forecasts(forecasts: &[Forecast]) -> Result<String> {
     Ok(text)
 }
 
+fn reason(refusal: &Refusal, status: &str) -> String {
+    if refusal.cause == "state" { format!("{} ({status})", refusal.reason) } else { refusal.reason.clone() }
+}
+
 fn show_trial(trial: &Trial) -> Result<String> {
     let mut text = String::new();
-    section(&mut text, "Hooks", !trial.hooks.is_empty())?;
+    section(&mut text, "Hooks", !trial.hooks.is_empty() || !trial.skipped.is_empty())?;
     for call in &trial.hooks {
         let answer = match (&call.error, &call.result) {
             (Some(error), _) => format!("{RED}failed: {}{RED:#}", printable(error)),
+            (None, _) if ["start", "prepare", "finish", "stop"].contains(&call.hook) => format!("{DIM}done{DIM:#}"),
             (None, result) if result.is_null() || *result == serde_json::json!({}) => format!("{DIM}no change{DIM:#}"),
             (None, result) => shorten(&collapse(&result.to_string()), 100),
         };
         writeln!(text, "  {:<8}{DIM}{:>8.1} ms{DIM:#}  {answer}", call.hook, call.milliseconds)?;
+    }
+    for hook in &trial.skipped {
+        writeln!(text, "  {hook:<21}{YELLOW}not run without --effects{YELLOW:#}")?;
     }
     section(&mut text, "Tool", !trial.runs.is_empty())?;
     trial.runs.iter().try_for_each(|run| show_run(&mut text, run))?;
@@ -111,7 +125,10 @@ fn show_trial(trial: &Trial) -> Result<String> {
         }
     }
     section(&mut text, "Result", true)?;
-    trial.refusal.iter().try_for_each(|refusal| field(&mut text, "claim", &format!("none: {}", refusal.reason)))?;
+    trial
+        .refusal
+        .iter()
+        .try_for_each(|refusal| field(&mut text, "claim", &format!("none: {}", reason(refusal, &trial.status))))?;
     field(&mut text, "failure", trial.failure.as_deref().unwrap_or_default())?;
     field(&mut text, "verdict", &trial.verdict)?;
     field(&mut text, "settled", &trial.settled)?;

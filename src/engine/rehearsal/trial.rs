@@ -10,6 +10,7 @@ use super::{HookCall, Planned, Refusal, Rehearsal, TaskDiff};
 use crate::engine::conclude::Conclusion;
 use crate::engine::job::Job;
 use crate::engine::{AgentError, AgentOptions, Judgement, lock};
+use crate::hooks::Hook;
 use crate::store::{Condition, TaskStore};
 use crate::task::TaskId;
 use crate::tool::{Exit, Invocation, Tool, ToolEvent};
@@ -35,6 +36,8 @@ pub struct Trial {
     pub refusal: Option<Refusal>,
     /// The calls of hooks, in order.
     pub hooks: Vec<HookCall>,
+    /// The hooks of the job that were left out, because [`Answer::effects`] was not set.
+    pub skipped: Vec<&'static str>,
     /// What the tool was asked.
     pub runs: Vec<Planned>,
     /// The accepted verdict, or empty.
@@ -108,8 +111,11 @@ async fn run(
     log.info(&claimed.message);
     let (ending, _) = Job::rehearsal(engine, &claimed, &log, place, effects).run().await;
     let settled = Conclusion::new(claimed, log, ending.clone(), None).without_log().save(engine).await?;
+    let skipped =
+        [Hook::Prepare, Hook::Finish].into_iter().filter(|hook| !effects && engine.definition.hooks.has(*hook));
     Ok(Trial {
         claimed: true,
+        skipped: skipped.map(|hook| hook.name()).collect(),
         success: ending.succeeded(),
         verdict: ending.verdict,
         criteria: ending.judgements,
