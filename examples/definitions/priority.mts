@@ -19,7 +19,7 @@ export default defineAgent({
         // This replaces the implementer's own `ready`, so tasks no longer wait for an estimate. Its `passes` stays.
         async ready(task, ctx) {
             const busy = (await ctx.tasks()).filter((other) => IN_PROGRESS.includes(other.status))
-            return busy.length < Number(ctx.params.limit) || rank(task) === 0 || `fewer than ${ctx.params.limit} tasks in progress`
+            return busy.length < Number(ctx.params.limit) || rank(task) === 0 || `room (${busy.length} in progress)`
         },
     },
 })

@@ -1,11 +1,12 @@
-// Works on open tasks, and posts to a chat's webhook when one fails. The URL is a secret, so it is a variable.
+// The test gate, but it posts to a chat's webhook when a job fails. The URL is a secret, so it is a variable.
+import { env } from "node:process"
 import { defineAgent } from "@rse/ase"
 
-const url = process.env.WEBHOOK_URL
+const url = env.WEBHOOK_URL
 
 export default defineAgent({
-    state: { incoming: "OPEN", success: "CLOSED", failure: "SHELVED" },
-    prompt: { text: "Do the task in .ase/task/TASK-{id}.md." },
+    // Any other definition can stand here, such as "builtin:implementer".
+    definition: "./test-gate.mts",
     hooks: {
         start(ctx) {
             if (!url && !ctx.dryRun) throw new Error("set WEBHOOK_URL")

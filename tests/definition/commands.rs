@@ -33,6 +33,7 @@ fn an_editor_can_check_a_starter_without_npm() {
     sandbox.ase("agent init a").success();
     sandbox.ase("agent init b --from builtin:editor").success();
     sandbox.write(".ase/agents/lib/c.mts", "import { readFileSync } from 'node:fs'\nreadFileSync('a')");
+    sandbox.sh(concat!("cp '", env!("CARGO_MANIFEST_DIR"), "'/examples/definitions/* .ase/agents"));
     node.tsc(&sandbox.root, &["-p", ".ase/agents"]).success();
     sandbox.write(".ase/agents/a.mts", sandbox.read(".ase/agents/a.mts").replace("incoming:", "incomming:"));
     node.tsc(&sandbox.root, &["-p", ".ase/agents"]).says("'incomming' does not exist");
@@ -153,4 +154,14 @@ fn check_places_what_the_chosen_tool_cannot_do() {
     sandbox.ase("agent a check --tool codex").failure().says(".ase/agents/base.yaml:4:15").says("codex cannot enforce");
     sandbox.write(".ase/agents/base.yaml", "definition: builtin:editor");
     sandbox.ase("agent a check --tool codex").success().says(".ase/agents/a.yaml:4:13");
+}
+
+#[test]
+fn check_points_at_what_rules_out_the_projects_model() {
+    let sandbox = Sandbox::with_lifecycle("team");
+    sandbox.write(".ase/agents/a.yaml", "prompt-text: x\nstate-incoming: IMPLEMENTED\nstate-success: QUALIFIED");
+    let fault = &parse(sandbox.ase("agent a check --json").failure())["faults"][0];
+    assert_eq!(json!([fault["option"], fault["origin"]["line"]]), json!(["lifecycle", 3]));
+    sandbox.ase("agent a start --dry-run").failure().says("a.yaml:3:").says("use the project's states (PLANNING, ");
+    sandbox.ase("agent editor check --lifecycle solo").failure().says("switch the project with `ase task lifecycle");
 }

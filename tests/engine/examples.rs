@@ -8,10 +8,10 @@ use crate::support::{Finished, Sandbox};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
 
-fn with_definition(model: &str, kind: &str) -> Sandbox {
-    let sandbox = Sandbox::with_lifecycle(model);
+fn with_definitions() -> Sandbox {
+    let sandbox = Sandbox::with_lifecycle("enterprise");
     sandbox
-        .write(format!(".ase/agents/{kind}.mts"), std::fs::read(format!("{EXAMPLES}/definitions/{kind}.mts")).unwrap());
+        .sh(&format!("git init -q; git commit -q --allow-empty -m start; cp -R '{EXAMPLES}/definitions' .ase/agents"));
     sandbox
 }
 
@@ -33,35 +33,36 @@ fn the_demo_leaves_its_tasks_in_different_states() {
 
 #[test]
 fn the_test_gate_spends_no_token_on_failing_tests() {
-    let sandbox = with_definition("enterprise", "test-gate");
+    let sandbox = with_definitions();
     let run = |id, tests: &str| {
         sandbox.task(id, "Status: IMPLEMENTED");
         let tool = format!("touch {id}; echo VERDICT: APPROVE");
         sandbox.ase(&format!("agent test-gate start -f -o --tool-command '{tool}' --params 'tests={tests}'")).success();
         (sandbox.state(id), sandbox.exists(id))
     };
-    assert_eq!(run("red", "echo 1 failed; false"), ("DECLINED|ase-agent-test-gate:failed|".into(), false));
+    assert_eq!(run("red", "echo 1 failed; false"), ("DECLINED||".into(), false));
     assert!(sandbox.task_text("red").contains("    1 failed\n"));
-    assert_eq!(run("green", "true"), ("QUALIFIED|ase-agent-test-gate:approve|".into(), true));
+    assert_eq!(run("green", "true"), ("QUALIFIED||".into(), true));
+    sandbox.task("branch", "Status: IMPLEMENTED\nChangeset: branch:b");
+    sandbox.ase("agent test-gate try branch").success().says("it waits for a changeset that is no branch");
 }
 
 #[test]
 fn priority_orders_and_limits_the_work_in_progress() {
-    let sandbox = with_definition("enterprise", "priority");
-    sandbox.sh("git init -q; git commit -q --allow-empty -m start");
+    let sandbox = with_definitions();
     for (id, priority) in [("a", "low"), ("b", "High"), ("c", "odd"), ("d", "urgent")] {
         sandbox.task(id, &format!("Status: PLANNED\nPriority: {priority}"));
     }
     let tool = "echo $ASE_TASK_ID >> ../ran; ase task status $ASE_TASK_ID: IMPLEMENTED";
     let run = sandbox.ase(&format!("agent priority start -f -o --tool-command '{tool}'"));
-    run.success().says("task \"a\" waits for fewer than 3 tasks in progress");
+    run.success().says("task \"a\" waits for room (3 in progress)");
     assert_eq!(sandbox.lines("../ran"), ["d", "b", "c"]);
 }
 
 #[test]
 fn the_webhook_hears_of_a_failure_but_not_of_a_trial() {
-    let sandbox = with_definition("solo", "webhook");
-    sandbox.task("t", "");
+    let sandbox = with_definitions();
+    sandbox.task("t", "Status: IMPLEMENTED");
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
     let run = |args| Finished::of(sandbox.ase_command(args).env("WEBHOOK_URL", &url)).success();
@@ -75,9 +76,10 @@ fn the_webhook_hears_of_a_failure_but_not_of_a_trial() {
         connection.get_mut().write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
         String::from_utf8(body).unwrap()
     });
-    run("agent webhook try t --exit 1 --effects").says("would post: t (Work on t) failed: agent tool failed");
-    run("agent webhook start -f -o --tool-command 'echo ERROR: no'");
-    assert_eq!(server.join().unwrap(), r#"{"text":"t (Work on t) failed: skill reported an error"}"#);
+    run("agent webhook try t --exit 1 --effects --params tests=true")
+        .says("would post: t (Work on t) failed: agent tool");
+    run("agent webhook start -f -o --tool-command true --params tests=false");
+    assert_eq!(server.join().unwrap(), r#"{"text":"t (Work on t) failed: hook \"prepare\" failed: the tests fail"}"#);
 }
 
 #[test]
