@@ -12,14 +12,15 @@ use super::rows::column;
 use crate::store::{Changed, StoreError, Watch};
 
 /// The present snapshot, and the tasks of the transactions that it sees and the one given as `$2` did not. Those are
-/// the transactions that had not yet begun or not yet ended then.
+/// the transactions that had not yet begun or not yet ended then. The latter are looked up one by one, because
+/// with `= ANY` a planner that has no statistics yet reads all rows of the project.
 const CHANGES: &str = "\
     SELECT pg_current_snapshot()::text AS snapshot, ARRAY(
         SELECT id FROM ase_changes WHERE project = $1
         AND writer >= pg_snapshot_xmax($2::text::pg_snapshot) AND writer < pg_snapshot_xmax(pg_current_snapshot())
         UNION ALL
-        SELECT id FROM ase_changes WHERE project = $1
-        AND writer = ANY(ARRAY(SELECT pg_snapshot_xip($2::text::pg_snapshot)))
+        SELECT unnest(ARRAY(SELECT id FROM ase_changes WHERE project = $1 AND writer = unfinished))
+        FROM pg_snapshot_xip($2::text::pg_snapshot) AS unfinished
     ) AS ids";
 
 pub(super) struct PostgresWatch {
