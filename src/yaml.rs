@@ -228,7 +228,7 @@ impl Reader<'_> {
                 Some(Err(error)) => {
                     let position = self.position(Span::empty(*error.marker()));
                     // The parser looks far ahead among brackets, and so meets its own, higher limit first.
-                    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded { .. }) {
+                    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
                         self.check_depth(usize::MAX, &position)?;
                     }
                     let cause = likely_cause(self.text, position.line).map(|cause| format!(" ({cause})"));

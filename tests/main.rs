@@ -5,11 +5,11 @@ mod command_line;
 mod definition;
 mod engine;
 mod fleet;
+#[cfg(feature = "net")]
+mod net;
 mod node;
 mod scripts;
 mod store;
-#[cfg(feature = "net")]
-mod net;
 mod support;
 mod tool;
 mod workdir;
