@@ -57,6 +57,8 @@ impl TemporaryClone {
         let git = &self.repository.git;
         // Maintenance in the background would write to the clone while that is deleted.
         let clone = outside.command("clone --quiet --no-checkout --origin=origin --config=gc.autoDetach=false");
+        // Git keeps no record of which tags are the origin's, and a tag can be all that holds a tool's commit.
+        let clone = clone.arg(format!("--config=remote.origin.fetch=+refs/tags/*:{PUBLISHED}/tags/*"));
         clone.args(["--config=maintenance.autoDetach=false", "--", url]).arg(&git.dir).done().await?;
         self.default_branch = git.branch().await?;
         // On a branch that never gets a commit, the clone leaves all real ones to the tasks.
@@ -81,7 +83,7 @@ impl TemporaryClone {
         let copied: IndexSet<_> = copied.collect();
         let marks: String = copied.iter().map(|tip| format!("update {PUBLISHED}/{tip} {tip}\n")).collect();
         git.command("update-ref --stdin").input(marks).done().await?;
-        git.command("fetch --quiet --prune origin").done().await?;
+        git.command("fetch --quiet --prune --no-prune-tags origin").done().await?;
 
         let (tips, worktrees) = (refs(git).await?, turn.worktrees().await?);
         let branches: IndexSet<_> =
@@ -162,9 +164,8 @@ impl TemporaryClone {
                 return Ok(Some(format!("the worktree {path:?} of the temporary directory has uncommitted changes")));
             }
         }
-        let heads = worktrees.iter().filter_map(|worktree| worktree.head.as_deref());
-        let revisions: Vec<_> = heads.chain(["--branches", "--glob=refs/stas[h]"]).collect();
-        let unpublished = turn.has_unpublished(&revisions, &[]).await?;
+        // These are the branches, tags, notes and the stash, and the `HEAD` of each worktree.
+        let unpublished = turn.has_unpublished(&["--all"], &[]).await?;
         Ok(unpublished.then(|| "the clone has commits or stashes that the origin lacks".to_owned()))
     }
 }

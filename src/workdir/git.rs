@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -169,6 +169,14 @@ impl Git {
         let of_files = entries.split(|byte| *byte == 0).filter_map(|entry| entry.get(1));
         let changes = of_files.map(|state| if *state == b' ' { Changes::Staged } else { Changes::Unstaged });
         Ok(changes.max().unwrap_or(Changes::None))
+    }
+
+    /// The places for which the index has a commit of another repository, whether or not they are submodules.
+    pub(super) async fn inner_repositories(&self) -> Result<Vec<PathBuf>> {
+        let entries = self.command("ls-files --stage -z").run().await?;
+        let links = entries.split(|byte| *byte == 0).filter(|entry| entry.starts_with(b"160000 "));
+        let paths = links.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1));
+        Ok(paths.map(|path| self.dir.join(OsStr::from_bytes(path))).collect())
     }
 
     /// Whether nothing outside `.ase` has changed.

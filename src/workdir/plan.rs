@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::{At, Result, refuse};
 use super::{WorkdirKind, WorkspaceOptions};
+use crate::files::existing;
 use crate::hooks::Job;
 use crate::task::{Flow, FlowKey, InvalidFlow, Summary, TaskId};
 use crate::text::safe_name;
@@ -119,7 +120,11 @@ impl Layout {
     pub(super) fn own_name(&self) -> Result<()> {
         let file = self.owner_file();
         make_worktrees_dir(&self.root, &self.task_worktree())?;
-        if self.name.contains('_') { fs::write(&file, self.id.as_str()).at(&file) } else { Ok(()) }
+        if !self.name.contains('_') {
+            return Ok(());
+        }
+        // A write to the old file would follow a symbolic link out of the directory.
+        existing(fs::remove_file(&file)).and_then(|_| fs::write(&file, self.id.as_str())).at(&file)
     }
 
     fn owner_file(&self) -> PathBuf {

@@ -90,13 +90,7 @@ impl Turn {
             Ok(Changes::Staged) => matches!(git.index_matches(APPLIED).await, Ok(true)),
             Ok(Changes::Unstaged) | Err(_) => false,
         };
-        if !unchanged || !path.join(".gitmodules").exists() {
-            return !unchanged;
-        }
-        // The repositories of submodules are deleted with the worktree.
-        let unpushed = "git rev-list --max-count=1 HEAD --branches --not --remotes --tags";
-        let found = git.command("submodule --quiet foreach --recursive").arg(unpushed).text().await;
-        !found.is_ok_and(|commits| commits.is_empty())
+        !unchanged || has_inner_work(&git).await.unwrap_or(true)
     }
 
     async fn preserve(&self, worktree: &Worktree, keep: Keep, log: &Log) -> Result<()> {
@@ -145,6 +139,26 @@ impl Turn {
         fs::create_dir_all(&self.preserved_dir).at(&self.preserved_dir)?;
         Ok(place)
     }
+}
+
+/// Whether a repository inside the worktree, which would be deleted with it, has what exists nowhere else.
+async fn has_inner_work(git: &Git) -> Result<bool> {
+    for path in git.inner_repositories().await? {
+        let link = path.join(".git");
+        if !link.exists() {
+            continue;
+        }
+        // Of a repository that a tool has made in a folder, a commit records the hash and none of the files.
+        if link.is_dir() {
+            return Ok(true);
+        }
+        // A submodule is often pinned to a tag that is on no branch.
+        let (submodule, unpushed) = (git.at(&path), "rev-list --max-count=1 --all --not --remotes --tags");
+        if !submodule.command(unpushed).text().await?.is_empty() || Box::pin(has_inner_work(&submodule)).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Ends a rebase without touching a file, which frees its branch and moves its autostash to the stash.

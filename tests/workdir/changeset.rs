@@ -93,6 +93,26 @@ async fn unpushed_commits_of_a_submodule_keep_the_worktree() {
 }
 
 #[tokio::test]
+async fn a_repository_that_the_tool_made_in_a_folder_keeps_the_worktree() {
+    let project = Project::new();
+    let workspace = project.open(WorkdirKind::Changeset).await;
+    let script = "git init -q app; cd app; echo kept > file; git add .; git commit -qm scaffold; git tag v1";
+    project.job(&workspace, &task("T1", BRANCH), script).await.unwrap();
+    assert_eq!(project.read(".ase/worktree/work-T1/app/file"), "kept\n");
+    assert_has(project.complaints(), "work-T1");
+}
+
+#[tokio::test]
+async fn the_note_of_a_worktrees_owner_follows_no_link() {
+    let project = Project::new();
+    project.sh("echo mine > ../outside; mkdir -p .ase/worktree");
+    std::os::unix::fs::symlink("../../../outside", project.root.join(".ase/worktree/.A_1.owner")).unwrap();
+    let options = WorkspaceOptions { serial: false, ..project.options(WorkdirKind::Changeset) };
+    project.prepared(&Workspace::open(options).await.unwrap(), &task("A#1", "")).await;
+    assert_eq!([project.read("../outside"), project.read(".ase/worktree/.A_1.owner")], ["mine\n", "A#1"]);
+}
+
+#[tokio::test]
 async fn places_that_are_not_ours_are_refused() {
     let project = Project::new();
     let workspace = project.open(WorkdirKind::Changeset).await;

@@ -109,6 +109,29 @@ async fn nothing_that_a_tool_leaves_in_the_clone_is_deleted() {
 }
 
 #[tokio::test]
+async fn a_commit_that_only_a_tag_holds_keeps_the_clone_unless_the_origin_has_the_tag() {
+    let release = "git commit -q --allow-empty -m kept; git tag -am release v2";
+    for (script, is_kept) in
+        [(release, true), (&format!("{release}; git push -q origin v2"), false), ("git switch -q --detach v1", false)]
+    {
+        let project = Project::with_origin();
+        project.sh("git config --global fetch.pruneTags true");
+        project.origin("tag v1 feature");
+        project.origin("branch -D feature");
+        let workspace = project.open_clone(WorkdirKind::Source).await;
+        let workdir = project.prepared(&workspace, &task("T1", WRITE)).await;
+        project.sh_in(&workdir.job().dir, script);
+        project.conclude(workdir, &task("T1", WRITE)).await.unwrap();
+        project.job(&workspace, &task("T2", WRITE), "true").await.unwrap();
+        workspace.close().await;
+        assert_eq!(project.exists("../temp"), is_kept, "{script}");
+        if is_kept {
+            assert_eq!(project.in_clone("log -1 --format=%s v2"), "kept");
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_integrated_changeset_is_deleted_on_the_origin_only_if_that_loses_nothing() {
     let push_more = "git switch -q feature; git commit -q --allow-empty -m more; git push -q origin feature";
     for (script, meanwhile, stays, warns) in [
