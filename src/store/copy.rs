@@ -1,5 +1,9 @@
 //! Copies a project from one store to another.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
 use futures::stream::{self, StreamExt, TryStreamExt};
 
 use super::{Condition, ManagedStore, Register, Registration, StoreError, admit};
@@ -10,8 +14,9 @@ const CONCURRENCY: usize = 16;
 
 /// Copies the registration, the tasks and their attached files, and returns the number of tasks.
 ///
-/// Nothing is written unless every task can be copied, and no task of the target is ever replaced. In the end each
-/// task is read from both stores and compared by its full tag. A copy that was cut short can be run again.
+/// Nothing is written unless every task can be copied, and no task of the target is ever replaced, nor a file that one
+/// attaches. In the end each task is read from both stores and compared by its full tag. A copy that was cut short can
+/// be run again.
 pub async fn copy(from: &dyn ManagedStore, to: &dyn ManagedStore) -> Result<usize, StoreError> {
     let copier = Copier { from, to, lifecycle: from.lifecycle().await? };
     let ids = copier.ids().await?;
@@ -20,7 +25,8 @@ pub async fn copy(from: &dyn ManagedStore, to: &dyn ManagedStore) -> Result<usiz
     } else if ids.is_empty() {
         return Err(StoreError::Invalid(format!("the store {} has no tasks", from.key())));
     }
-    each(&ids, |id| copier.check(id)).await?;
+    let files = copier.files_of_target().await?;
+    each(&ids, |id| copier.check(id, &files)).await?;
     let source = from.registration().await?;
     copier.register(source.as_ref()).await?;
     each(&ids, |id| copier.transfer(id)).await?;
@@ -37,6 +43,8 @@ async fn each<'a, F: Future<Output = Result<(), StoreError>>>(
 ) -> Result<(), StoreError> {
     stream::iter(ids).map(work).buffered(CONCURRENCY).try_collect().await
 }
+
+type Files = HashMap<String, (Arc<Task>, usize)>;
 
 struct Copier<'a> {
     from: &'a dyn ManagedStore,
@@ -58,8 +66,31 @@ impl Copier<'_> {
         Ok(task)
     }
 
-    async fn check(&self, id: &TaskId) -> Result<(), StoreError> {
+    /// The names of the files that the target's tasks attach, each with a task and a position at which to read it.
+    async fn files_of_target(&self) -> Result<Files, StoreError> {
+        let (present, mut files) = (self.to.list().await?, Files::new());
+        let readable: Vec<_> = present.into_iter().filter(|task| !task.is_unreadable()).map(|task| task.id).collect();
+        for ids in readable.chunks(CONCURRENCY) {
+            for task in try_join_all(ids.iter().map(|id| self.to.load(id))).await?.into_iter().flatten().map(Arc::new) {
+                files.extend(attached_files(&task).map(|(at, name)| (name.to_owned(), (task.clone(), at))));
+            }
+        }
+        Ok(files)
+    }
+
+    async fn check(&self, id: &TaskId, files: &Files) -> Result<(), StoreError> {
         let task = self.original(id).await?;
+        for (position, name) in attached_files(&task) {
+            if let Some((owner, at)) = files.get(name)
+                && let Some(theirs) = self.to.attached_file(owner, *at).await?
+                && self.from.attached_file(&task, position).await?.is_some_and(|ours| ours != theirs)
+            {
+                let (key, owner) = (self.to.key(), &owner.id);
+                return Err(StoreError::Invalid(format!(
+                    "task \"{id}\" attaches the file {name:?}, but task \"{owner}\" in {key} has another of that name"
+                )));
+            }
+        }
         // A copy that was cut short can have left a task without its usage.
         let is_ours = |found: &Task| {
             found.full_tag() == task.full_tag()
@@ -86,10 +117,8 @@ impl Copier<'_> {
 
     async fn transfer(&self, id: &TaskId) -> Result<(), StoreError> {
         let task = self.original(id).await?;
-        for position in 0..task.attachments.len() {
-            if let Some(name) = task.attached_file(position)
-                && let Some(content) = self.from.attached_file(&task, position).await?
-            {
+        for (position, name) in attached_files(&task) {
+            if let Some(content) = self.from.attached_file(&task, position).await? {
                 self.to.put_file(name, content).await?;
             }
         }
@@ -124,6 +153,11 @@ impl Copier<'_> {
         let (original, copy) = tokio::try_join!(self.original(id), self.to.load(id))?;
         if copy.is_some_and(|copy| copy.full_tag() == original.full_tag()) { Ok(()) } else { Err(changed(id)) }
     }
+}
+
+/// The positions of the attachments that name a file, with those names.
+fn attached_files(task: &Task) -> impl Iterator<Item = (usize, &str)> {
+    (0..task.attachments.len()).filter_map(|position| Some((position, task.attached_file(position)?)))
 }
 
 fn changed(id: &TaskId) -> StoreError {

@@ -199,6 +199,20 @@ fn a_copy_writes_nothing_unless_all_can_be_copied() {
     assert_eq!(entries(&sandbox, "copy"), "PROJECT.yaml TASK-a.md TASK-odd.md");
 }
 
+#[test]
+fn a_copy_replaces_no_file_that_a_task_of_the_target_attaches() {
+    let sandbox = Sandbox::new();
+    for (store, id) in [(".ase/task", "a"), ("copy", "b")] {
+        let text = "---\nType: text/vnd.ase.task\n---\n---\nType: image/png\nFile: shot.png\n";
+        sandbox.write(format!("{store}/TASK-{id}.md"), text);
+        sandbox.write(format!("{store}/shot.png"), id);
+    }
+    sandbox.ase("task copy ase:.ase/task ase:copy").failure().says("\"shot.png\", but task \"b\"");
+    assert_eq!((sandbox.read("copy/shot.png"), sandbox.exists("copy/TASK-a.md")), ("b".to_owned(), false));
+    sandbox.write("copy/shot.png", "a");
+    sandbox.ase("task copy ase:.ase/task ase:copy").success();
+}
+
 #[cfg(feature = "net")]
 #[test]
 fn an_agent_at_the_relay_is_a_known_assignee() {
