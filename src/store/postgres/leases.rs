@@ -17,7 +17,8 @@ use crate::store::{Claim, Condition, Leases, StoreError};
 use crate::task::{Task, TaskId};
 
 /// The part of a lease's time that its holder relies on. In the rest it stops its work, before anyone can adopt it.
-const RELIABLE: f32 = 0.75;
+/// Of the default 30 s, that leaves the 10 s after which a tool that ignores SIGTERM is killed.
+const RELIABLE: f32 = 2.0 / 3.0;
 /// How often a lease is renewed within its time.
 const RENEWALS: u32 = 6;
 

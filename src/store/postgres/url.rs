@@ -29,6 +29,11 @@ impl DatabaseUrl {
             return Err("an \"@\" in the user or password must be written \"%40\"".into());
         }
         let host_start = url.find('@').unwrap_or_default();
+        // The driver would take all before the `@` for the user, and send it to a host named by what follows.
+        let parameters_before = url[..host_start].splitn(4, '/').nth(3).and_then(|path| path.split_once('?'));
+        if parameters_before.is_some_and(|(_, parameters)| parameters.contains('=')) {
+            return Err("an \"@\" in a parameter must be written \"%40\"".into());
+        }
         let (base, query) = url.split_at(url[host_start..].find('?').map_or(url.len(), |at| host_start + at));
         let mut parameters: Vec<_> = query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()).collect();
         let mut take = |name: &str| {
@@ -158,7 +163,9 @@ mod tests {
             ("postgres://db.invalid:7/tasks", 5, Some(9))
         );
         assert_eq!(url.config.get_password(), Some(&b"se?cret"[..]));
-        for bad in ["u:se@cret@h/a", "u:cret/a", "u:cret@h/a?lease=0", "u:cret@h/a?x=1", "u:cret@/a"] {
+        for bad in
+            ["u:se@cret@h/a", "u:cret/a", "u:cret@h/a?lease=0", "u:cret@h/a?x=1", "u:cret@/a", "h/a?password=se@cret"]
+        {
             let refusal = DatabaseUrl::parse(&format!("postgres://{bad}")).err().unwrap();
             assert!(!refusal.contains("cret"), "{refusal}");
         }
