@@ -5,6 +5,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// Holds the token of the relay.
+pub(crate) const RELAY_TOKEN: &str = "ASE_AGENT_RELAY_TOKEN";
+/// Holds the URL of the task store server's database, which can have a password.
+pub(crate) const SERVER_DATABASE: &str = "ASE_TASK_STORE_DATABASE";
+
 /// A set of environment variables, cheap to clone. Child processes get exactly these.
 #[derive(Clone, Default)]
 pub struct Environment {

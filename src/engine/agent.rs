@@ -90,6 +90,9 @@ impl Agent {
             };
             self = match Self::start(successor, interrupt.clone()).await {
                 Ok(agent) => {
+                    if let Some(reload) = &agent.options.reload {
+                        reload.taken_up(&agent.options.definition, agent.engine.lifecycle);
+                    }
                     log.info("definition reloaded");
                     agent
                 }

@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use super::AgentOptions;
 use crate::definition::Definition;
 use crate::log::Log;
+use crate::task::Lifecycle;
 use crate::tool::Tool;
 
 /// The few files are polled, which sees every way in which editors save, also through symbolic links.
@@ -21,6 +22,9 @@ const POLL: Duration = Duration::from_millis(300);
 pub trait Reload: Send + Sync {
     /// The definition as its files now have it and the tool for it, or what is wrong with it.
     async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), String>;
+
+    /// Learns that the agent now works by a definition that was loaded, which may be long after and need not happen.
+    fn taken_up(&self, _definition: &Definition, _lifecycle: Lifecycle) {}
 }
 
 /// Waits for an edit that loads, and returns the options with it. Those that do not load are reported.

@@ -57,7 +57,7 @@ impl Service {
     pub(crate) fn token_variable(self) -> &'static str {
         match self {
             Self::Store => "ASE_TASK_STORE_TOKEN",
-            Self::Relay => "ASE_AGENT_RELAY_TOKEN",
+            Self::Relay => crate::environment::RELAY_TOKEN,
         }
     }
 

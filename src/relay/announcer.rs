@@ -1,10 +1,11 @@
 //! The agent's end: it notes events in memory, and a task of its own sends them.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use reqwest::{Method, StatusCode};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -14,10 +15,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::profile;
 use super::wire::{self, Activity, Agent, Announcement, LINE_LENGTH, LINES, Line, Usage, Usages};
 use crate::definition::Definition;
+use crate::engine::Reload;
 use crate::log::{Event, Log, Observer};
 use crate::net::{Answer, Client, RequestError};
 use crate::task::{Lifecycle, TaskId};
 use crate::text::shorten;
+use crate::tool::Tool;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// How long a log line waits for others to share its announcement.
@@ -31,6 +34,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(15 * 60);
 /// Keeps a relay informed of one agent. Whatever the relay does, the agent never waits for it.
 pub struct Announcer {
     news: Arc<News>,
+    dir: PathBuf,
     leaving: CancellationToken,
     sender: AbortOnDropHandle<()>,
 }
@@ -49,6 +53,15 @@ struct NewsState {
     /// The sum before rounding, so that many short runs add up.
     wall_time: Duration,
     lines: VecDeque<Line>,
+    /// What the agent is since its definition was reloaded, until the sender has taken it.
+    profile: Option<Agent>,
+}
+
+/// Passes on which definitions a reloading agent takes up.
+struct AnnouncedReload {
+    inner: Arc<dyn Reload>,
+    news: Arc<News>,
+    dir: PathBuf,
 }
 
 struct Sender {
@@ -86,7 +99,8 @@ impl Announcer {
         let (news, leaving) = (Arc::<News>::default(), CancellationToken::new());
         let log = Log::new(&agent.name, Vec::new());
         let sender = Sender { client, path, agent, news: news.clone(), log, outage: Outage::default() };
-        Self { news, sender: AbortOnDropHandle::new(tokio::spawn(sender.run(leaving.clone()))), leaving }
+        let sender = AbortOnDropHandle::new(tokio::spawn(sender.run(leaving.clone())));
+        Self { news, dir: dir.to_owned(), sender, leaving }
     }
 
     /// What the agent's log must be given.
@@ -94,10 +108,29 @@ impl Announcer {
         self.news.clone()
     }
 
+    /// What an agent that reloads its definition must be given in place of `reload`, for the relay to follow.
+    pub fn following(&self, reload: Arc<dyn Reload>) -> Arc<dyn Reload> {
+        Arc::new(AnnouncedReload { inner: reload, news: self.news.clone(), dir: self.dir.clone() })
+    }
+
     /// Signs off, within two seconds. An announcer that is only dropped leaves the relay to notice the silence.
     pub async fn leave(self) {
         self.leaving.cancel();
         let _ = timeout(FAREWELL, self.sender).await;
+    }
+}
+
+#[async_trait]
+impl Reload for AnnouncedReload {
+    async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), String> {
+        self.inner.load().await
+    }
+
+    fn taken_up(&self, definition: &Definition, lifecycle: Lifecycle) {
+        self.inner.taken_up(definition, lifecycle);
+        let profile = profile::describe(definition, lifecycle, &self.dir);
+        self.news.state().profile = Some(profile);
+        self.news.urgent.notify_one();
     }
 }
 
@@ -180,6 +213,9 @@ impl Sender {
     async fn announce(&mut self) -> Duration {
         let announcement = {
             let mut news = self.news.state();
+            if let Some(profile) = news.profile.take() {
+                self.agent = Agent { started: self.agent.started, ..profile };
+            }
             let state = if news.tasks.is_empty() { Activity::Waiting } else { Activity::Busy };
             let tasks = news.tasks.iter().map(TaskId::to_string).collect();
             let agent = Agent { state, tasks, usage: news.usage, ..self.agent.clone() };

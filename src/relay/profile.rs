@@ -1,4 +1,4 @@
-//! What an agent announces of itself that never changes while it runs.
+//! What an agent announces of itself that only a reload of its definition changes.
 
 use std::path::Path;
 

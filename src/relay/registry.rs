@@ -58,7 +58,9 @@ impl Registry {
     ) -> Result<(), Problem> {
         self.check_room(project, id)?;
         lines.drain(..lines.len().saturating_sub(LINES));
-        lines.iter_mut().for_each(|line| line.msg = shorten(&line.msg, LINE_LENGTH));
+        for text in lines.iter_mut().flat_map(|line| [&mut line.task, &mut line.msg]) {
+            *text = shorten(text, LINE_LENGTH);
+        }
 
         let agents = self.projects.entry(project.to_owned()).or_default();
         let before = agents.remove(id).map(|entry| entry.presence);
@@ -139,11 +141,24 @@ mod tests {
     use super::*;
 
     fn announce(registry: &mut Registry, project: &str, id: &str, heard: Instant) -> bool {
+        announce_lines(registry, project, id, heard, json!([]))
+    }
+
+    fn announce_lines(registry: &mut Registry, project: &str, id: &str, heard: Instant, lines: Value) -> bool {
         let announcement = json!({
             "kind": "adhoc", "name": id, "mode": id, "host": "box", "pid": 1, "cwd": "/", "user": "", "uid": -1,
-            "started": 0, "state": "waiting", "tasks": [], "usage": null, "lines": []
+            "started": 0, "state": "waiting", "tasks": [], "usage": null, "lines": lines
         });
         registry.announce((project, id), serde_json::from_value(announcement).unwrap(), heard, 0).is_ok()
+    }
+
+    #[test]
+    fn both_texts_of_a_kept_line_are_bounded() {
+        let (mut registry, long) = (Registry::new(), "x".repeat(9000));
+        let lines = json!([{ "time": 0, "level": "info", "task": long, "msg": long }]);
+        assert!(announce_lines(&mut registry, "p", "a", Instant::now(), lines));
+        let line = &registry.agents("p").next().unwrap().recent[0];
+        assert_eq!((line.task.chars().count(), line.msg.chars().count()), (500, 500));
     }
 
     #[test]

@@ -122,6 +122,51 @@ fn an_agent_announces_itself_and_signs_off() {
 }
 
 #[test]
+fn the_relay_follows_a_reloaded_definition() {
+    let sandbox = Sandbox::new();
+    let (_server, relay) = serve(&sandbox, RELAY, "");
+    configure(&sandbox, &format!("relay: {{ url: '{}' }}", relay.url()));
+    let define = |title: &str, state: &str| {
+        let text = format!("title: {title}\nstate: {{ incoming: {state} }}\nprompt: {{ text: Go }}\n");
+        sandbox.write(".ase/agents/worker.yaml", text);
+    };
+    define("Old", "OPEN");
+    let _agent = sandbox.spawn("agent worker start -f --watch --workdir project --tool-command true");
+    let presence = || relay.get("/projects/p/agents")["agents"][0].clone();
+    eventually("it is present", || presence()["title"] == "Old");
+    let started = presence()["started"].clone();
+    // An edit before the first look at the files goes unnoticed, and one during a load undoes it, so few are made.
+    let mut looks = 0..;
+    eventually("it has the new title", || {
+        if looks.next().unwrap() % 100 == 0 {
+            define("New", "SHELVED");
+        }
+        presence()["title"] == "New"
+    });
+    assert_eq!((&presence()["states"]["input"], &presence()["started"]), (&json!(["SHELVED"]), &started));
+}
+
+#[test]
+fn what_an_agent_runs_gets_the_stores_token_and_no_other_secret() {
+    let sandbox = Sandbox::new();
+    let (_server, relay) = serve(&sandbox, RELAY, "");
+    configure(&sandbox, "");
+    sandbox.task("t1", "");
+    sandbox.program("note", "echo $1 $ASE_TASK_STORE_TOKEN $ASE_AGENT_RELAY_TOKEN $ASE_TASK_STORE_DATABASE >> seen");
+    let hooks = "export default { hooks: { async prepare(task, job, ctx) { await ctx.exec('note', ['exec']) } } }";
+    sandbox.write(".ase/agents/worker.mjs", hooks);
+    let mut command = sandbox.ase_command(&format!(
+        "agent worker start -fo --workdir project --state-incoming OPEN --state-success CLOSED --prompt-text Go \
+         --prepare-run 'note shell' --tool-command 'note tool' --agent-relay {}",
+        relay.url()
+    ));
+    command.env("ASE_TASK_STORE_TOKEN", "store").env("ASE_AGENT_RELAY_TOKEN", TOKEN);
+    let run = Finished::of(command.env("ASE_TASK_STORE_DATABASE", "password")).success();
+    assert_eq!(sandbox.sh("sort seen"), "exec store\nshell store\ntool store", "{run:?}");
+    assert!(!run.stdout.contains("cannot announce"), "{run:?}");
+}
+
+#[test]
 fn request_and_unclaimed_agents_announce_what_they_take() {
     let sandbox = Sandbox::new();
     let (_server, relay) = serve(&sandbox, RELAY, "");

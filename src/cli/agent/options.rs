@@ -14,6 +14,7 @@ use crate::Environment;
 use crate::cli::Context;
 use crate::definition::{Definition, DefinitionError, Kind, Kinds, LoadOptions, Overrides, PromptTemplate, Source};
 use crate::engine::{AgentOptions, Reload};
+use crate::environment::{RELAY_TOKEN, SERVER_DATABASE};
 use crate::hooks::ScriptLimits;
 use crate::process::daemon;
 use crate::project::{Project, Setting};
@@ -126,7 +127,9 @@ impl StartOptions {
             cache_dir: crate::project::UserDirs::of(&context.environment).ok().map(|dirs| dirs.cache.join("code")),
             ..LoadOptions::default()
         };
-        let (source, environment) = (kind.source(matches), context.environment.clone());
+        let source = kind.source(matches);
+        // No job has a use for these secrets. The store's token stays, because the skills open the store.
+        let environment = context.environment.clone().without(RELAY_TOKEN).without(SERVER_DATABASE);
         Ok(Self { kind: kind.name.clone(), name, flags, awaits_relay: false, checkout, source, load, environment })
     }
 

@@ -28,6 +28,7 @@ impl Presence {
             let (id, lifecycle) = (&project.config().id.value, agent.store.lifecycle().await?);
             let announcer = self.0.insert(Announcer::start(client, id, &agent.definition, lifecycle, project.dir()));
             agent.observers.push(announcer.observer());
+            agent.reload = agent.reload.take().map(|reload| announcer.following(reload));
         }
         Ok(())
     }

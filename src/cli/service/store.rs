@@ -8,11 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Hosted;
 use crate::cli::Context;
+use crate::environment::SERVER_DATABASE;
 use crate::net::{Listener, Service, Settings};
 use crate::server::{Server, Storage};
 use crate::store::{LocalProjects, LocalStore};
-
-const DATABASE_VARIABLE: &str = "ASE_TASK_STORE_DATABASE";
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct StoreOptions {
@@ -55,7 +54,7 @@ impl Hosted for StoreOptions {
             if self.basedir.is_some() || self.solo {
                 bail!("--basedir and --solo need --module ase");
             }
-            let given = self.database.as_deref().or(context.environment.get(DATABASE_VARIABLE));
+            let given = self.database.as_deref().or(context.environment.get(SERVER_DATABASE));
             settings.database = given.map(str::to_owned).or(settings.database.take());
         } else if self.database.is_some() {
             bail!("--database needs --module postgres");
@@ -74,7 +73,7 @@ impl Hosted for StoreOptions {
                 }
             }
             "postgres" => {
-                let missing = || format!("--module postgres needs --database or ${DATABASE_VARIABLE}");
+                let missing = || format!("--module postgres needs --database or ${SERVER_DATABASE}");
                 database(settings.database.as_deref().with_context(missing)?, context).await?
             }
             tracker @ ("github" | "gitlab" | "gitea") => {
