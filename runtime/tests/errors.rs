@@ -56,6 +56,18 @@ async fn load_failures_have_a_place() {
 }
 
 #[tokio::test]
+async fn brackets_cannot_overflow_the_parser() {
+    let nested = |levels| format!("export const f = {}1{}", "[".repeat(levels), "]".repeat(levels));
+    let quoted = format!("export const f = '{}'", "[".repeat(1000));
+    let project = Project::new(&[("deep.mts", &nested(100_000)), ("fits.mts", &nested(500)), ("text.mts", &quoted)]);
+    let error = project.load("deep.mts").await.unwrap_err();
+    assert_eq!(place(&error), "deep.mts:1:518");
+    assert!(error.to_string().contains("nested more than 500 levels"), "{error}");
+    project.load("fits.mts").await.unwrap();
+    project.load("text.mts").await.unwrap();
+}
+
+#[tokio::test]
 async fn anything_can_be_thrown() {
     let (_project, module) = script("export function raise(code: string) { throw eval(code) }").await;
     for (code, expected) in [

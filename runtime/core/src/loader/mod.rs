@@ -5,6 +5,7 @@ mod cache;
 mod commonjs;
 mod failure;
 mod manifests;
+mod nesting;
 mod real_paths;
 mod resolve;
 pub mod source;

@@ -10,6 +10,8 @@ use deno_ast::{
 use deno_core::url::Url;
 use serde::{Deserialize, Serialize};
 
+use super::nesting;
+
 /// A place in a file. Both numbers count from 1, and columns count UTF-16 units, as V8's do.
 #[derive(Clone, Copy, Debug)]
 pub struct Position {
@@ -54,6 +56,7 @@ pub fn read(path: &Path) -> std::io::Result<String> {
 
 /// Parses a script or a module.
 pub fn parse(url: &Url, text: &str, media_type: MediaType) -> Result<ParsedSource, SyntaxError> {
+    check_nesting(text, media_type)?;
     deno_ast::parse_program(ParseParams {
         specifier: url.clone(),
         text: text.into(),
@@ -86,6 +89,7 @@ pub(super) fn extension(path: &Path) -> String {
 /// Blanks out types, which is quick and keeps every position. Only a file with syntax that has a meaning at run
 /// time (enums, namespaces, parameter properties, decorators) is rewritten, and then gets a source map.
 pub(super) fn compile(url: &Url, text: &str, media_type: MediaType) -> Result<Compiled, SyntaxError> {
+    check_nesting(text, media_type)?;
     if let Ok(code) = deno_ast::type_strip(url, text.into(), TypeStripOptions { module: None }) {
         return Ok(Compiled { code, source_map: None });
     }
@@ -105,6 +109,12 @@ pub(super) fn compile(url: &Url, text: &str, media_type: MediaType) -> Result<Co
         .map_err(|error| first_problem.unwrap_or(SyntaxError { message: error.to_string(), position: None }))?
         .into_source();
     Ok(Compiled { code: emitted.text, source_map: emitted.source_map })
+}
+
+fn check_nesting(text: &str, media_type: MediaType) -> Result<(), SyntaxError> {
+    let Some(offset) = nesting::excess(text, media_type) else { return Ok(()) };
+    let message = format!("brackets are nested more than {} levels deep", nesting::DEEPEST);
+    Err(SyntaxError { message, position: Some(Position::of(text, offset)) })
 }
 
 fn syntax_error(text: &str, diagnostic: &ParseDiagnostic) -> SyntaxError {
