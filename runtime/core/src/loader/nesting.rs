@@ -6,6 +6,10 @@ pub(super) const DEEPEST: usize = 500;
 
 /// The offset of the first bracket past the limit.
 pub(super) fn excess(text: &str, media_type: MediaType) -> Option<usize> {
+    // Without the parser, brackets in regular expressions count too, and a package's bundle can have hundreds.
+    if media_type == MediaType::JavaScript {
+        return None;
+    }
     // Bytes clear nearly every file at once. Only tokens can tell the brackets in strings and comments apart.
     first_past_limit(text.as_bytes().chunks(1).enumerate())?;
     let tokens = deno_ast::lex(text, media_type).into_iter();
