@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+sys.dont_write_bytecode = True
 from scale import AGENT, Project
 
 MIB = 1 << 20
