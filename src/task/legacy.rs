@@ -48,7 +48,7 @@ pub(super) fn convert_keys(header: &mut Header, lifecycle: Lifecycle) {
 pub(super) fn convert_attachment(attachment: &mut Attachment) {
     const OLD_KIND: &str = "kind=\"preflight\"";
     if attachment.has_mime("text/x-diff") && attachment.content_type().contains(OLD_KIND) {
-        attachment.set("Type", attachment.content_type().replacen(OLD_KIND, "kind=\"draft\"", 1));
+        attachment.set("Type", attachment.content_type().replace(OLD_KIND, "kind=\"draft\""));
     }
 }
 
