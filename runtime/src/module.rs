@@ -65,7 +65,8 @@ pub struct Call<R> {
 }
 
 impl<R> Call<R> {
-    /// Replaces the runtime's time limit for this call. The time counts from when the function begins.
+    /// Replaces the runtime's time limit for this call. The time counts from when the function begins, and not
+    /// while another call holds the thread in `execSync` or the like.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.request.limit = limit.min(LONGEST_TIMEOUT);
         self

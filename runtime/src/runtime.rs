@@ -68,7 +68,8 @@ impl Runtime {
     /// Makes the call, and once more if other code cost it its isolate.
     pub(crate) async fn perform(&self, request: &Arc<Request>) -> Result<Value, Error> {
         let mut outcome = self.isolate().perform(request).await;
-        if let Outcome::CutOff(_) = outcome {
+        // A set-up that has just failed is left to the next call.
+        if matches!(&outcome, Outcome::CutOff(cause) if !matches!(cause, Error::Restart(_))) {
             outcome = self.isolate().perform(request).await;
         }
         match outcome {

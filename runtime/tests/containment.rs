@@ -171,6 +171,26 @@ async fn innocent_calls_are_made_once_more() {
     assert_eq!((innocent.unwrap(), project.count_printed("innocent")), (1, 2));
 }
 
+#[tokio::test]
+async fn waiting_for_the_command_of_another_call_costs_no_time() {
+    let (project, module) = started().await;
+    let waiting = "await new Promise((done) => globalThis.release = done); return starts";
+    let (innocent, holder) = tokio::join!(
+        biased;
+        module.call::<u8>("evaluate", (waiting,)).timeout(ROOMY),
+        module.call::<()>("evaluate", ("child.execSync('sleep 5'); release()",)).timeout(AMPLE),
+    );
+    holder.unwrap();
+    assert_eq!((innocent.unwrap(), project.count_printed("start")), (1, 1));
+
+    let (forgotten, _) = tokio::join!(
+        biased;
+        module.call::<u8>("evaluate", (waiting,)).timeout(SHORT),
+        module.call::<()>("evaluate", ("child.execSync('sleep 1')",)).timeout(AMPLE),
+    );
+    assert!(is_timeout(&forgotten.unwrap_err()));
+}
+
 /// An expression that waits for ever, unless the file `lost` exists.
 fn waits_for_restart(project: &Project) -> String {
     format!("sleep(fs.existsSync({:?}) ? 0 : 1e6)", project.path("lost"))
@@ -224,6 +244,7 @@ async fn a_failed_restart_is_reported_and_tried_again() {
     std::fs::remove_file(&flag).unwrap();
     module.call::<()>("exit", ()).await.unwrap_err();
     assert!(matches!(module.get::<u8>("n").await, Err(Error::Restart(_))));
+    assert_eq!(project.warnings.lock().unwrap().len(), 2, "one for the exit, and one for the only restart");
     std::fs::write(&flag, "").unwrap();
     assert_eq!(module.get::<u8>("n").await.unwrap(), 1);
 }

@@ -15,7 +15,7 @@ mod watchdog;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use ase_runtime_core::deno_core::parking_lot::{Condvar, Mutex};
 use ase_runtime_core::deno_core::v8;
@@ -84,7 +84,7 @@ struct State {
     /// What V8 was running when the watchdog last asked.
     sampled: Option<Suspect>,
     /// What is waiting for a child process, and since when.
-    blocked: Option<(Suspect, std::time::SystemTime)>,
+    blocked: Option<(Suspect, SystemTime)>,
     /// When the watchdog looks next.
     alarm: Option<Instant>,
     /// The shortest limit that any call has had.
@@ -101,11 +101,21 @@ struct Pending {
     request: Arc<Request>,
     /// Absent for a setup call.
     reply: Option<oneshot::Sender<Outcome>>,
-    /// Absent until the call begins.
+    /// Absent until the call begins, and while its clock is stopped.
     deadline: Option<Instant>,
+    /// The time that is left, while the clock is stopped.
+    time_left: Option<Duration>,
     /// Set once the call has had a fresh limit because other code held the thread.
     was_extended: bool,
     cancellation: CancellationToken,
+}
+
+impl Pending {
+    fn resume(&mut self) {
+        if let Some(left) = self.time_left.take() {
+            self.deadline = Some(Instant::now() + left);
+        }
+    }
 }
 
 /// The code that holds the thread.
@@ -172,7 +182,8 @@ impl Isolate {
         if let Some(since) = state.busy_since {
             self.set_alarm(state, since + request.limit);
         }
-        state.calls.insert(id, Pending { request, reply, deadline: None, was_extended: false, cancellation });
+        let call = Pending { request, reply, deadline: None, time_left: None, was_extended: false, cancellation };
+        state.calls.insert(id, call);
         id
     }
 
@@ -222,12 +233,38 @@ impl Isolate {
     fn abandon(&self, id: CallId) {
         let mut state = self.state.lock();
         let Some(call) = state.calls.get_mut(&id) else { return };
+        call.resume();
         let Some(deadline) = call.deadline else { return drop(state.calls.remove(&id)) };
         let (deadline, cancellation) = (deadline.min(Instant::now() + CANCELLATION_GRACE), call.cancellation.clone());
         (call.deadline, call.was_extended) = (Some(deadline), true);
         self.set_alarm(&mut state, deadline);
         drop(state);
         cancellation.cancel();
+    }
+
+    /// Notes that the thread waits for a child process. If it does so for a call, whose limit bounds the wait, the
+    /// clocks of the others stop: parallel calls that each run a command would else use up each other's time.
+    fn block(&self, suspect: Suspect) {
+        let (mut state, now) = (self.state.lock(), Instant::now());
+        if let Some(holder) = suspect.call.filter(|id| state.calls.contains_key(id)) {
+            for (_, call) in
+                state.calls.iter_mut().filter(|(id, call)| **id != holder && !call.cancellation.is_cancelled())
+            {
+                if let Some(deadline) = call.deadline.take() {
+                    call.time_left = Some(deadline.saturating_duration_since(now));
+                }
+            }
+        }
+        state.blocked = Some((suspect, SystemTime::now()));
+    }
+
+    fn unblock(&self) {
+        let mut state = self.state.lock();
+        state.blocked = None;
+        state.calls.values_mut().for_each(Pending::resume);
+        if let Some(earliest) = state.calls.values().filter_map(|call| call.deadline).min() {
+            self.set_alarm(&mut state, earliest);
+        }
     }
 
     fn caller(&self, id: Option<CallId>) -> Caller {

@@ -1,7 +1,6 @@
 //! The Rust functions that `driver.js` and the built-in modules call. Scripts never see them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::SystemTime;
 
 use ase_runtime_core::deno_core::futures::FutureExt;
 use ase_runtime_core::deno_core::{serde_v8, v8};
@@ -135,8 +134,7 @@ fn exit(scope: &mut PinScope, arguments: Arguments, _: ReturnValue) {
 /// `blocking(isWaiting)`
 fn blocking(scope: &mut PinScope, arguments: Arguments, _: ReturnValue) {
     let local = Local::of(scope);
-    let blocked = arguments.get(0).is_true().then(|| (local.suspect(scope), SystemTime::now()));
-    local.isolate.state.lock().blocked = blocked;
+    if arguments.get(0).is_true() { local.isolate.block(local.suspect(scope)) } else { local.isolate.unblock() }
 }
 
 /// `hasOwnDirectory()`
