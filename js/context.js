@@ -5,6 +5,37 @@ import { freeze, receiveTasks } from "ase:hooks/tasks";
 /** @typedef {import("../types/index.js").AgentHookContext} Context */
 /** @typedef {Pick<Context, "agent" | "params" | "lifecycle" | "dryRun">} Facts */
 
+/** A loop that lacks an `await` must pile its calls up here, where the memory limit counts them, not in the agent. */
+const MOST_AT_ONCE = 64;
+
+/** Lets a limited number of the calls of one `ctx` run at once, and the others in their order. */
+class Turns {
+  #running = 0;
+  /** @type {((value?: unknown) => void)[]} */
+  #waiting = [];
+  #next = 0;
+
+  get areTaken() {
+    return this.#running === MOST_AT_ONCE;
+  }
+
+  /**
+   * @template T
+   * @param {() => Promise<T>} work
+   */
+  async take(work) {
+    if (this.areTaken) await new Promise((resume) => this.#waiting.push(resume));
+    else this.#running++;
+    try {
+      return await work();
+    } finally {
+      if (this.#next < this.#waiting.length) this.#waiting[this.#next++]();
+      else this.#running--;
+      if (2 * this.#next > this.#waiting.length) [this.#waiting, this.#next] = [this.#waiting.slice(this.#next), 0];
+    }
+  }
+}
+
 /** @type {Facts} */
 let facts;
 /** @type {AbortSignal | undefined} */
@@ -21,6 +52,7 @@ export function createContext(scope, changedFacts, dir, isStop) {
   if (changedFacts) facts = freeze(changedFacts);
   /** @type {AbortSignal | undefined} */
   let signal;
+  const turns = new Turns();
   /** @type {Context} */
   const context = {
     agent: facts.agent,
@@ -36,16 +68,27 @@ export function createContext(scope, changedFacts, dir, isStop) {
       return Object.freeze(host.flow({ id: task.id, keys: { Source, Changeset, Target } }, key, scope));
     },
     log: (level, message) => void host.log(String(level), String(message), scope),
-    attachments: async (task) => (await host.attachments(idOf(task), scope)).map(freeze),
-    plan: async (task) => await host.plan(idOf(task), scope),
-    task: async (id) => receiveTasks(await host.task(idOf(id), scope))[0] ?? null,
-    tasks: async () => receiveTasks(await host.tasks(scope)),
-    update: async (task, change) => await host.update(idOf(task), change, scope),
+    attachments: (task) => turns.take(async () => (await host.attachments(idOf(task), scope)).map(freeze)),
+    plan: (task) => turns.take(() => host.plan(idOf(task), scope)),
+    task: (id) => turns.take(async () => receiveTasks(await host.task(idOf(id), scope))[0] ?? null),
+    tasks: () => turns.take(async () => receiveTasks(await host.tasks(scope))),
+    async update(task, change) {
+      // A refusal comes later, when the stack shows the caller only if that awaits it.
+      const site = new Error();
+      const asGiven = turns.areTaken ? structuredClone(change) : change;
+      try {
+        return await turns.take(() => host.update(idOf(task), asGiven, scope));
+      } catch (error) {
+        if (error instanceof Error) error.stack = site.stack?.replace(/.*/, () => String(error));
+        throw error;
+      }
+    },
     async exec(command, args, options) {
       const { cwd, env, input } = options ?? {};
       const variables = Object.entries(env ?? {}).map(([name, value]) => [name, textOrNull(value)]);
       const settings = { cwd, env: Object.fromEntries(variables), input: textOrNull(input) };
-      return await host.exec(command, Array.isArray(args) ? args.map(String) : args, settings, dir, scope);
+      const words = Array.isArray(args) ? args.map(String) : args;
+      return await turns.take(() => host.exec(command, words, settings, dir, scope));
     },
   };
   return Object.freeze(context);

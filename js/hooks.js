@@ -53,6 +53,16 @@ export async function load(url) {
 }
 
 /**
+ * Fails if the file, which a new isolate reads from disk again, has lost hooks that the agent counts on.
+ * @param {string} url
+ * @param {string[]} names
+ */
+export function requireHooks(url, names) {
+  const lost = names.find((name) => typeof definitions.get(url)?.[name] !== "function");
+  if (lost) throw new Error(`the definition has changed and is invalid or lacks the hook "${lost}"`);
+}
+
+/**
  * Finds the values among the options that would vanish, or arrive empty, on the way to Rust.
  * @param {unknown} value
  * @param {string[]} key

@@ -39,6 +39,9 @@ pub enum AgentError {
     /// The hook `start` failed.
     #[error("{}", call::failure(Hook::Start, .0))]
     Start(HookError),
+    /// The hooks of a one-shot agent were lost to a fault, and could not be [recovered](crate::hooks::Hooks::recover).
+    #[error("{}", call::unusable(.0))]
+    HooksLost(HookError),
     /// An interrupt came before the agent had started.
     #[error("interrupted")]
     Interrupted,

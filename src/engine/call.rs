@@ -117,3 +117,8 @@ pub(super) fn reason(hook: Hook, error: &HookError) -> String {
 pub(super) fn failure(hook: Hook, error: &HookError) -> String {
     [reason(hook, error)].into_iter().chain(error.details.clone()).collect::<Vec<_>>().join("\n")
 }
+
+/// Why the hooks cannot be recovered, for the log.
+pub(super) fn unusable(error: &HookError) -> String {
+    [format!("no task is claimed: {error}")].into_iter().chain(error.details.clone()).collect::<Vec<_>>().join("\n")
+}

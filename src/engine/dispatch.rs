@@ -10,14 +10,14 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::call::failure;
+use super::call::{failure, unusable};
 use super::claim::Claimed;
 use super::conclude::Conclusion;
 use super::job::Job;
 use super::queue::{News, Queue, has_predecessors};
 use super::settle::{Ending, Settled};
 use super::{AgentError, Engine};
-use crate::hooks::{Hook, Readiness};
+use crate::hooks::{Hook, HookError, Readiness};
 use crate::log::Event;
 use crate::store::StoreError;
 use crate::task::{Summary, TaskId};
@@ -61,6 +61,8 @@ pub(super) struct Dispatcher {
     /// The pause after a dispatch whose hooks changed tasks and claimed none, lest they keep each other going.
     damping: Duration,
     order_failure: String,
+    /// Why the hooks could not be recovered at the last dispatch.
+    hooks_failure: Option<HookError>,
 }
 
 struct Ended {
@@ -88,6 +90,7 @@ impl Dispatcher {
             failures: 0,
             damping: Duration::ZERO,
             order_failure: String::new(),
+            hooks_failure: None,
         }
     }
 
@@ -148,6 +151,9 @@ impl Dispatcher {
         let engine = self.engine.clone();
         let (saves, was_idle) = (engine.catalog.saves(), self.busy_slots.is_empty());
         (self.due, self.comes_back) = (Instant::now() + RECHECK, false);
+        if !self.has_usable_hooks().await? {
+            return Ok(false);
+        }
         let news = match self.offer_all().await {
             Ok(()) if self.busy_slots.len() < self.parallel => self.queue.refresh(&engine, false).await,
             offered => offered.map(|()| News::Nothing),
@@ -178,6 +184,21 @@ impl Dispatcher {
             News::Arrivals => self.due_in(Duration::ZERO),
         }
         Ok(self.one_shot && is_idle && !self.comes_back && news != News::Arrivals && !engine.interrupt.is_cancelled())
+    }
+
+    /// Without them every job would fail, and one fault would spoil the whole queue.
+    async fn has_usable_hooks(&mut self) -> Result<bool, AgentError> {
+        let engine = &self.engine;
+        let Some(result) = engine.interrupt.run_until_cancelled(engine.definition.hooks.recover()).await else {
+            return Ok(false);
+        };
+        match &result {
+            Err(error) if self.one_shot => return Err(AgentError::HooksLost(error.clone())),
+            Err(error) if self.hooks_failure.as_ref() != Some(error) => engine.log.error(unusable(error)),
+            _ => {}
+        }
+        self.hooks_failure = result.err();
+        Ok(self.hooks_failure.is_none())
     }
 
     async fn offer_all(&mut self) -> Result<(), StoreError> {

@@ -33,6 +33,12 @@ pub trait Hooks: Send + Sync + 'static {
         false
     }
 
+    /// Makes the hooks usable again, if a fault has left them unusable. It is called before each dispatch, and no task
+    /// is claimed while it fails. It must end by itself, and at once if there is nothing to do.
+    async fn recover(&self) -> HookResult<()> {
+        Ok(())
+    }
+
     /// Sets the agent up.
     async fn start(&self, context: &Context) -> HookResult<()> {
         Ok(())
@@ -165,6 +171,14 @@ impl HookSet {
     /// The implementation to call for a hook.
     pub fn get(&self, hook: Hook) -> Option<&dyn Hooks> {
         self.0[hook as usize].as_deref()
+    }
+
+    /// Calls [`Hooks::recover`] of all implementations.
+    pub(crate) async fn recover(&self) -> HookResult<()> {
+        for hooks in self.0.iter().flatten() {
+            hooks.recover().await?;
+        }
+        Ok(())
     }
 
     /// Whether any definition has the hook.

@@ -163,3 +163,75 @@ fn an_interrupt_ends_a_blocked_command_also_without_a_later_hook() {
         eventually("the command is gone", || is_gone(&sandbox, "pid"));
     }
 }
+
+#[test]
+fn calls_of_ctx_that_nobody_awaits_do_not_pile_up_in_the_agent() {
+    let code = "while (ctx.exec('sh', ['-c', 'echo >> runs']).code !== 0);";
+    let (sandbox, output) = run(code, "--hook-memory 32M");
+    assert!(output.contains("ran out of memory"), "{output}");
+    assert!(!sandbox.exists("runs") || sandbox.read("runs").len() <= 64);
+}
+
+#[test]
+fn many_calls_of_ctx_at_once_keep_their_order_and_arguments() {
+    let code = "const change = { keys: {} }, all = []
+        for (let n = 0; n < 200; n++) {
+            change.keys.Half = String(n >= 100)
+            all.push(ctx.update(task, change), ctx.task('b').then(({ id }) => id))
+        }
+        change.keys.Half = 'changed later'
+        console.log('answers', (await Promise.all(all)).join('') === 'trueb'.repeat(200))";
+    let (sandbox, output) = run(code, "");
+    assert!(output.contains("answers true"), "{output}");
+    assert_eq!(sandbox.key("a", "Half"), "true");
+}
+
+#[test]
+fn a_refused_update_that_nobody_awaits_has_its_place() {
+    let hooks = "async prepare(task, job, ctx) {\n  ctx.update(task, { keys: { Status: 'x' } }); await sleep(500) }";
+    let finished = project(PREAMBLE, hooks).ase(START).success();
+    finished.says("uncaught Error: update: key \"Status\" is reserved").says("x.mts:4:7");
+}
+
+#[test]
+fn no_task_is_claimed_while_the_script_cannot_be_restarted() {
+    let locks = "start() { fs.writeFileSync('lock', '', { flag: 'wx' }) }, prepare() { process.exit(1) }";
+    let empties = "prepare() { fs.writeFileSync(import.meta.filename, ''); process.exit(1) }";
+    for (hooks, cause) in [(locks, "EEXIST"), (empties, "lacks the hook \"prepare\"")] {
+        let sandbox = project(PREAMBLE, hooks);
+        sandbox.ase(START).failure().says("no task is claimed: the script could not be restarted").says(cause);
+        assert_eq!([sandbox.state("a"), sandbox.state("b")], ["OPEN|ase-agent-x|", "OPEN||"]);
+    }
+}
+
+#[test]
+fn an_agent_goes_on_once_its_script_can_be_restarted() {
+    let hooks = "start() { fs.writeFileSync('lock', '', { flag: 'wx' }) },
+        prepare(task) { if (task.id === 'a') process.exit(1) }";
+    let sandbox = project(PREAMBLE, hooks);
+    let agent = sandbox.spawn("agent x start --foreground --tool-command cat");
+    agent.wait_for("no task is claimed");
+    sandbox.sh("rm lock");
+    sandbox.task("c", "Status: OPEN");
+    eventually("the others are done", || ["b", "c"].iter().all(|id| sandbox.key(id, "Status") == "CLOSED"));
+    agent.stop(Signal::SIGTERM);
+}
+
+#[test]
+fn a_question_that_cost_the_isolate_is_not_asked_at_every_dispatch() {
+    let fault = "{ fs.appendFileSync('asked', '.'); process.exit(1) }";
+    for (hooks, asked, first) in [
+        (format!("ready(task) {{ if (task.id === 'a') {fault} return true }}"), ".", "OPEN"),
+        (format!("order() {fault}"), ".", "CLOSED"),
+        // Once among all pairs, and once alone.
+        (format!("passes(_, task) {{ if (task.id === 'a') {fault} return true }}"), "..", "OPEN"),
+    ] {
+        let sandbox = project(PREAMBLE, &hooks);
+        sandbox.task("a", "Status: OPEN\nAfter: z");
+        sandbox.task("b", "Status: OPEN\nAfter: z");
+        sandbox.task("z", "Status: CLOSED");
+        sandbox.ase(START).success();
+        let found = [sandbox.read("asked"), sandbox.key("a", "Status"), sandbox.key("b", "Status")];
+        assert_eq!(found, [asked, first, "CLOSED"], "{hooks}");
+    }
+}

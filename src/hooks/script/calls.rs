@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::Source;
 use super::mirror::{Facts, TaskList};
+use super::rests::Rests;
 use super::scopes::{ScopeId, Scopes};
 use crate::hooks::{
     Context, Hook, HookError, HookResult, HookTask, Hooks, Job, Outcome, Readiness, Settlement, TagValue, ToolResult,
@@ -28,6 +29,7 @@ pub(super) struct ScriptHooks {
     source: Arc<Source>,
     defined: Vec<Hook>,
     has_started: AtomicBool,
+    rests: Rests,
 }
 
 /// What `createContext` takes.
@@ -35,7 +37,7 @@ type ScopeArguments = (ScopeId, Facts, Option<String>);
 
 impl ScriptHooks {
     pub(super) fn new(bridge: Module, scopes: Arc<Scopes>, source: Arc<Source>, defined: Vec<Hook>) -> Self {
-        Self { bridge, scopes, source, defined, has_started: AtomicBool::new(false) }
+        Self { bridge, scopes, source, defined, has_started: AtomicBool::new(false), rests: Rests::default() }
     }
 
     /// Calls a hook with the tasks, then the list `values`, then `ctx`.
@@ -48,13 +50,72 @@ impl ScriptHooks {
     ) -> HookResult<R> {
         // A path that is not UTF-8 must fail here, before the mirror counts the tasks as sent.
         let values = serde_json::to_value(values).map_err(HookError::new)?;
+        let first = tasks.first();
+        let subject = match hook {
+            Hook::Order => Some(&[][..]),
+            Hook::Ready => Some(first.as_slice()),
+            _ => None,
+        };
+        if let Some(error) = subject.filter(|_| !self.rests.is_empty()).and_then(|tasks| self.rests.error(hook, tasks))
+        {
+            return Err(error);
+        }
         let repeats = hook == Hook::Start && !self.has_started.load(Ordering::Relaxed);
         let result = self.run(context, |scope| {
             let arguments = (self.source.url.clone(), hook.name(), scope, TaskList(tasks.to_vec()), values);
             let call = self.bridge.call("call", arguments);
             if repeats { call.repeat_on_restart() } else { call }
         });
-        result.await.map_err(|error| self.failure(hook, &error))
+        result.await.map_err(|error| {
+            let failure = self.failure(hook, &error);
+            if let Some(tasks) = subject.filter(|_| is_costly(&error)) {
+                self.rests.begin(hook, tasks, failure.clone());
+            }
+            failure
+        })
+    }
+
+    /// Asks about all pairs in one call. If that hangs or costs the isolate, each pair answers for itself.
+    async fn passes_of(&self, pairs: &[(HookTask, HookTask)], context: &Context) -> Vec<HookResult<Option<bool>>> {
+        let mut answers = Vec::with_capacity(pairs.len());
+        let mut at_once = pairs.len();
+        while answers.len() < pairs.len() {
+            let asked = &pairs[answers.len()..][..at_once];
+            match (self.passes_at_once(asked, context).await, asked) {
+                (Ok(more), _) => answers.extend(more),
+                (Err(error), [(before, after)]) if is_costly(&error) => {
+                    let failure = self.failure(Hook::Passes, &error);
+                    self.rests.begin(Hook::Passes, &[before, after], failure.clone());
+                    answers.push(Err(failure));
+                }
+                (Err(error), _) if is_costly(&error) => at_once = 1,
+                (Err(error), _) => answers.resize(pairs.len(), Err(self.failure(Hook::Passes, &error))),
+            }
+        }
+        answers
+    }
+
+    async fn passes_at_once(
+        &self,
+        pairs: &[(HookTask, HookTask)],
+        context: &Context,
+    ) -> Result<Vec<HookResult<Option<bool>>>, Error> {
+        let tasks = TaskList(pairs.iter().flat_map(|(before, after)| [before.clone(), after.clone()]).collect());
+        let call = |scope| self.bridge.call("passes", (self.source.url.clone(), scope, tasks));
+        let answers: Vec<Value> = self.run(context, call).await?;
+        let first_message = answers.iter().find(|answer| answer.is_string());
+        let first_failure = match first_message {
+            Some(_) => {
+                self.bridge.call::<()>("rethrow", ()).await.err().map(|error| self.failure(Hook::Passes, &error))
+            }
+            None => None,
+        };
+        let results = answers.iter().map(|answer| match (answer, &first_failure) {
+            (_, Some(failure)) if Some(answer) == first_message => Err(failure.clone()),
+            (Value::String(message), _) => Err(HookError::new(shorten(&collapse(message), REASON_LENGTH))),
+            _ => Ok(answer.as_bool()),
+        });
+        Ok(results.collect())
     }
 
     async fn run<R: DeserializeOwned + 'static>(
@@ -91,6 +152,11 @@ impl ScriptHooks {
     }
 }
 
+/// Whether the call, by its own fault, used up its time or cost the isolate.
+fn is_costly(error: &Error) -> bool {
+    matches!(error, Error::TimedOut { .. } | Error::OutOfMemory { .. } | Error::Exited { .. } | Error::Aborted { .. })
+}
+
 const NO_VALUES: [(); 0] = [];
 
 fn one(task: &HookTask) -> &[HookTask] {
@@ -107,6 +173,14 @@ impl Hooks for ScriptHooks {
         true
     }
 
+    async fn recover(&self) -> HookResult<()> {
+        // A call would wait for any hook that holds the thread, so a sound isolate is not asked.
+        if self.scopes.take_loss() {
+            self.bridge.get::<()>("").await.map_err(|error| self.failure(Hook::Start, &error))?;
+        }
+        Ok(())
+    }
+
     async fn start(&self, context: &Context) -> HookResult<()> {
         self.call::<()>(Hook::Start, &[], NO_VALUES, context).await?;
         self.has_started.store(true, Ordering::Relaxed);
@@ -119,25 +193,14 @@ impl Hooks for ScriptHooks {
     }
 
     async fn passes(&self, pairs: &[(HookTask, HookTask)], context: &Context) -> Vec<HookResult<Option<bool>>> {
-        let tasks = TaskList(pairs.iter().flat_map(|(before, after)| [before.clone(), after.clone()]).collect());
-        let call = |scope| self.bridge.call("passes", (self.source.url.clone(), scope, tasks));
-        let answers: Vec<Value> = match self.run(context, call).await {
-            Ok(answers) => answers,
-            Err(error) => return vec![Err(self.failure(Hook::Passes, &error)); pairs.len()],
-        };
-        let first_message = answers.iter().find(|answer| answer.is_string());
-        let first_failure = match first_message {
-            Some(_) => {
-                self.bridge.call::<()>("rethrow", ()).await.err().map(|error| self.failure(Hook::Passes, &error))
-            }
-            None => None,
-        };
-        let results = answers.iter().map(|answer| match (answer, &first_failure) {
-            (_, Some(failure)) if Some(answer) == first_message => Err(failure.clone()),
-            (Value::String(message), _) => Err(HookError::new(shorten(&collapse(message), REASON_LENGTH))),
-            _ => Ok(answer.as_bool()),
-        });
-        results.collect()
+        if self.rests.is_empty() {
+            return self.passes_of(pairs, context).await;
+        }
+        let resting = pairs.iter().map(|(before, after)| self.rests.error(Hook::Passes, &[before, after]));
+        let resting: Vec<_> = resting.collect();
+        let open = pairs.iter().zip(&resting).filter(|(_, error)| error.is_none()).map(|(pair, _)| pair.clone());
+        let mut answers = self.passes_of(&open.collect::<Vec<_>>(), context).await.into_iter();
+        resting.into_iter().filter_map(|error| error.map(Err).or_else(|| answers.next())).collect()
     }
 
     async fn ready(&self, task: &HookTask, context: &Context) -> HookResult<Readiness> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use ase_runtime::{Builder, Caller, HostError, Warning};
+use ase_runtime::{Builder, Caller, Error, HostError, Warning};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -40,13 +40,22 @@ pub(super) fn add(mut builder: Builder, scopes: &Arc<Scopes>) -> Builder {
             };
             write(&for_console, caller, level, text);
         })
-        .warnings(move |caller, warning| match (&warning, caller.context::<Context>()) {
-            // The failure of the guilty hook tells the details.
-            (Warning::IsolateLost(_), Some(context)) => context.log(Level::Warning, "the script will be loaded again"),
-            // Without a hook having been called, it is loading that failed, and its error says so.
-            (Warning::IsolateLost(_), None) if for_warnings.agent().is_none() => {}
-            _ => write(&for_warnings, caller, Level::Warning, &warning.report()),
-        })
+        .warnings(move |caller, warning| warn(&for_warnings, caller, &warning))
+}
+
+fn warn(scopes: &Scopes, caller: &Caller, warning: &Warning) {
+    if let Warning::IsolateLost(_) = warning {
+        scopes.note_loss();
+    }
+    match (warning, caller.context::<Context>()) {
+        // The call that asked for the restart fails with this error.
+        (Warning::IsolateLost(Error::Restart(_)), _) => {}
+        // The failure of the guilty hook tells the details.
+        (Warning::IsolateLost(_), Some(context)) => context.log(Level::Warning, "the script will be loaded again"),
+        // Without a hook having been called, it is loading that failed, and its error says so.
+        (Warning::IsolateLost(_), None) if scopes.agent().is_none() => {}
+        _ => write(scopes, caller, Level::Warning, &warning.report()),
+    }
 }
 
 /// Writes to the log of the running hook, or else of the agent. While a file is loading, there is no agent yet.

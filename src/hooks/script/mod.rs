@@ -6,6 +6,7 @@
 mod calls;
 mod functions;
 mod mirror;
+mod rests;
 mod scopes;
 
 use std::path::{Path, PathBuf};
@@ -109,10 +110,16 @@ impl ScriptHost {
         // The places of the keys are needed next, and this thread has nothing to do while the isolate starts.
         source.keys();
         let bridge = runtime.import(BRIDGE).await?;
-        let (options, names, faults) = match bridge.call("load", (source.url.clone(),)).repeat_on_restart().await? {
-            Loaded::Definition { options, hooks, faults } => (options, hooks, faults.into_iter().map(refuse).collect()),
-            Loaded::Refused(fault) => return Err(refuse(fault)),
-        };
+        let (options, names, faults): (_, _, Vec<_>) =
+            match bridge.call("load", (source.url.clone(),)).repeat_on_restart().await? {
+                Loaded::Definition { options, hooks, faults } => {
+                    (options, hooks, faults.into_iter().map(refuse).collect())
+                }
+                Loaded::Refused(fault) => return Err(refuse(fault)),
+            };
+        if faults.is_empty() {
+            bridge.call::<()>("requireHooks", (source.url.clone(), names.clone())).repeat_on_restart().await?;
+        }
         let defined = Hook::ALL.iter().copied().filter(|hook| names.iter().any(|name| name == hook.name()));
         let hooks = ScriptHooks::new(bridge, self.scopes.clone(), source.clone(), defined.collect());
         Ok(LoadedScript { options, hooks: Arc::new(hooks), hook_names: names, faults, source })

@@ -21,6 +21,7 @@ struct State {
     expired: HashSet<ScopeId>,
     /// Serves a `ctx` whose hook has returned, such as the one that `start` keeps for a timer.
     agent: Option<Arc<Context>>,
+    has_lost_isolate: bool,
 }
 
 struct Running {
@@ -57,6 +58,15 @@ impl Scopes {
     /// The context outside any job, once a hook has been called.
     pub(super) fn agent(&self) -> Option<Arc<Context>> {
         self.lock().agent.clone()
+    }
+
+    pub(super) fn note_loss(&self) {
+        self.lock().has_lost_isolate = true;
+    }
+
+    /// Whether an isolate was lost, or failed to restart, since this was last asked.
+    pub(super) fn take_loss(&self) -> bool {
+        std::mem::take(&mut self.lock().has_lost_isolate)
     }
 
     /// Whether the `signal` of this call is aborted.
