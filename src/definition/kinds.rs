@@ -169,7 +169,8 @@ impl Kind {
         self.builtin().is_none_or(|kind| kind.has_checkout)
     }
 
-    /// The flags that decide its definition: `--definition` or `--mode` if it has one, and the [`arguments`].
+    /// The flags that decide its definition: `--definition` or `--mode` if it has one, and those of all options.
+    #[doc(hidden)]
     pub fn arguments(&self) -> Vec<Arg> {
         let own = match self.modes().as_slice() {
             [] if self.file.is_none() => {
@@ -187,6 +188,7 @@ impl Kind {
     }
 
     /// What to load for a command that has this kind's [`arguments`](Self::arguments).
+    #[doc(hidden)]
     pub fn source(&self, matches: &ArgMatches) -> Source {
         match (&self.file, self.builtin()) {
             (Some(file), _) => Source::File(file.clone()),

@@ -16,7 +16,7 @@ use crate::suggesting::Suggesting;
 pub struct Overrides(Vec<(String, String)>);
 
 /// The flags of all definition options, under a heading for each group. [`Overrides::from_matches`] reads them.
-pub fn arguments() -> impl Iterator<Item = Arg> {
+pub(crate) fn arguments() -> impl Iterator<Item = Arg> {
     Key::ALL.iter().map(|key| {
         let spec = key.spec();
         let choices = key.choices();
@@ -37,7 +37,8 @@ pub fn arguments() -> impl Iterator<Item = Arg> {
 }
 
 impl Overrides {
-    /// The options of a command that has the [`arguments`].
+    /// The options of a command that has the flags of all definition options.
+    #[doc(hidden)]
     pub fn from_matches(matches: &ArgMatches) -> Self {
         let mut given = Vec::new();
         for name in Key::ALL.iter().map(|key| key.name()) {

@@ -1,6 +1,7 @@
 //! Noticing that the files of a definition changed, and loading it again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::error::Error;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ const POLL: Duration = Duration::from_millis(300);
 #[async_trait]
 pub trait Reload: Send + Sync {
     /// The definition as its files now have it and the tool for it, or what is wrong with it.
-    async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), String>;
+    async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), Box<dyn Error + Send + Sync>>;
 
     /// Learns that the agent now works by a definition that was loaded, which may be long after and need not happen.
     fn taken_up(&self, _definition: &Definition, _lifecycle: Lifecycle) {}

@@ -122,7 +122,7 @@ impl Announcer {
 
 #[async_trait]
 impl Reload for AnnouncedReload {
-    async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), String> {
+    async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), Box<dyn std::error::Error + Send + Sync>> {
         self.inner.load().await
     }
 

@@ -75,3 +75,21 @@ async fn scripts_extend_each_other_in_one_isolate() {
     let names: Vec<_> = definition.files().iter().map(|file| file.file_name().unwrap()).collect();
     assert_eq!(names, ["z.mjs", "seen.mjs", "y.yaml", "x.mts"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn definitions_load_and_answer_on_any_thread() {
+    fn is_shareable<T: Send + Sync + 'static>() {}
+    is_shareable::<(Definition, LoadOptions, ase_host::hooks::Context, ase_host::definition::DefinitionError)>();
+    is_shareable::<(ase_host::engine::Agent, ase_host::engine::AgentOptions, ase_host::engine::AgentError)>();
+
+    let hosts = ["one", "two", "three"].map(|name| {
+        tokio::spawn(async move {
+            let script = super::Embedded::new(&format!("globalThis.own ??= '{name}'"), "ready: () => own").await;
+            let answer = script.hook(ase_host::hooks::Hook::Ready).ready(&script.tasks[0], &script.context).await;
+            assert_eq!(answer, Ok(ase_host::hooks::Readiness::Wait(name.into())));
+        })
+    });
+    for host in hosts {
+        host.await.unwrap();
+    }
+}

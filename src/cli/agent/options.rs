@@ -216,7 +216,7 @@ pub(super) struct Reloader(pub(super) StartOptions, pub(super) Project);
 
 #[async_trait]
 impl Reload for Reloader {
-    async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), String> {
+    async fn load(&self) -> Result<(Definition, Arc<dyn Tool>), Box<dyn std::error::Error + Send + Sync>> {
         let (definition, tool, warnings) =
             self.0.load(&self.1, Purpose::Run).await.map_err(|error| format!("{error:#}"))?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
