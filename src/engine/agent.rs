@@ -119,7 +119,9 @@ impl Agent {
         let mut dispatcher = Dispatcher::new(engine.clone(), workspace.clone(), options.slots(), options.one_shot);
         let end = dispatcher.run(pause).await;
         let unsettled = dispatcher.close().await;
-        drop(recovery);
+        // The task holds the engine. Were it the last to do so, the process could end before a script's children do.
+        recovery.abort();
+        drop(recovery.await);
         workspace.close().await;
         engine.stop_hook().await;
         engine.ledger.close();
