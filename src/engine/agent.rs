@@ -6,7 +6,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::dispatch::{Dispatcher, End};
-use super::{AgentOptions, Engine, call, duration, reload, select};
+use super::reload::Watcher;
+use super::{AgentOptions, Engine, call, duration, select};
 use crate::definition::Fault;
 use crate::hooks::{Hook, HookError};
 use crate::store::StoreError;
@@ -19,6 +20,7 @@ pub struct Agent {
     options: AgentOptions,
     engine: Arc<Engine>,
     workspace: Arc<Workspace>,
+    watcher: Watcher,
 }
 
 /// Why an agent did not start, or ended early. A task that fails is no error of the agent.
@@ -64,6 +66,10 @@ impl Agent {
     ///
     /// Cancelling `interrupt`, now or later, ends the agent: tools are stopped and their tasks are put back.
     pub async fn start(options: AgentOptions, interrupt: CancellationToken) -> Result<Self, AgentError> {
+        let mut watcher = Watcher::default();
+        if options.reload.is_some() {
+            watcher.follow(&[&options.definition]);
+        }
         let open = async {
             let engine = Engine::new(&options, interrupt.clone(), false).await?;
             Ok::<_, AgentError>((engine, Workspace::open(options.workspace()).await?))
@@ -76,23 +82,27 @@ impl Agent {
             workspace.close().await;
             return Err(error);
         }
-        Ok(Self { options, engine: Arc::new(engine), workspace: Arc::new(workspace) })
+        Ok(Self { options, engine: Arc::new(engine), workspace: Arc::new(workspace), watcher })
     }
 
     /// Recovers what dead runs left behind, and processes tasks until the interrupt or, for a one-shot agent, until
     /// none is left. Then it calls the hook `stop`.
     pub async fn run(mut self) -> Result<(), AgentError> {
         let (log, interrupt) = (self.engine.log.clone(), self.engine.interrupt.clone());
+        let mut watcher = std::mem::take(&mut self.watcher);
         loop {
             let mut successor = None;
-            let reloaded = async { successor = Some(reload::next(&self.options, &log).await) };
+            let reloaded = async { successor = Some(watcher.next(&self.options, &log).await) };
             let end = self.serve(reloaded).await?;
             let Some(successor) = successor.filter(|_| end == End::Paused && !interrupt.is_cancelled()) else {
                 log.info(if end == End::Drained { "no more dispatchable tasks -- terminated" } else { "terminated" });
                 return Ok(());
             };
-            self = match Self::start(successor, interrupt.clone()).await {
+            // The last jobs may have taken long.
+            let latest = interrupt.run_until_cancelled(watcher.edited(&self.options, &log)).await.flatten();
+            self = match Self::start(latest.unwrap_or(successor), interrupt.clone()).await {
                 Ok(agent) => {
+                    watcher.follow(&[&agent.options.definition]);
                     if let Some(reload) = &agent.options.reload {
                         reload.taken_up(&agent.options.definition, agent.engine.lifecycle);
                     }
@@ -110,7 +120,7 @@ impl Agent {
 
     /// Works by the present definition, and winds it up.
     async fn serve(&self, pause: impl Future<Output = ()>) -> Result<End, AgentError> {
-        let Self { options, engine, workspace } = self;
+        let Self { options, engine, workspace, .. } = self;
         if let Some(Err(error)) = engine.interrupt.run_until_cancelled(engine.recover(0)).await {
             engine.log.warning(format!("recovery failed, and is tried again: {error}"));
         }

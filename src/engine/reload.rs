@@ -28,48 +28,81 @@ pub trait Reload: Send + Sync {
     fn taken_up(&self, _definition: &Definition, _lifecycle: Lifecycle) {}
 }
 
-/// Waits for an edit that loads, and returns the options with it. Those that do not load are reported.
-pub(super) async fn next(options: &AgentOptions, log: &Log) -> AgentOptions {
-    let Some(reload) = &options.reload else { return std::future::pending().await };
-    let is_own = |file: &&PathBuf| !file.iter().any(|folder| folder == "node_modules");
-    let mut files: BTreeSet<_> = options.definition.files.iter().filter(is_own).cloned().collect();
-    let mut seen = versions(&files);
-    loop {
-        tokio::time::sleep(POLL).await;
-        let now = versions(&files);
-        if now == seen {
-            continue;
+/// The files of a definition as they were last loaded. It outlives a reload, which waits for the running jobs, so
+/// that an edit in that time is not missed.
+#[derive(Default)]
+pub(super) struct Watcher {
+    seen: Versions,
+}
+
+type Versions = BTreeMap<PathBuf, Option<(u64, u64, SystemTime)>>;
+
+impl Watcher {
+    /// From now on watches the files of these definitions, and no others.
+    pub(super) fn follow(&mut self, definitions: &[&Definition]) {
+        let files = definitions.iter().flat_map(|definition| &definition.files);
+        let mut versions = versions(files.filter(|file| !file.iter().any(|folder| folder == "node_modules")));
+        for (file, version) in &mut versions {
+            *version = self.seen.remove(file).unwrap_or(*version);
         }
-        match reload.load().await {
-            // An edit during the load is not in its result.
-            Ok(_) if versions(&files) != now => continue,
-            Ok((definition, tool)) => {
-                let mut options = options.clone();
-                (options.definition, options.tool) = (definition, tool);
+        self.seen = versions;
+    }
+
+    /// Waits for an edit that loads, and returns the options with it.
+    pub(super) async fn next(&mut self, options: &AgentOptions, log: &Log) -> AgentOptions {
+        if options.reload.is_none() {
+            return std::future::pending().await;
+        }
+        loop {
+            tokio::time::sleep(POLL).await;
+            if let Some(options) = self.edited(options, log).await {
                 return options;
             }
+        }
+    }
+
+    /// The options with the definition loaded again, if it was edited. An edit that does not load is reported.
+    pub(super) async fn edited(&mut self, options: &AgentOptions, log: &Log) -> Option<AgentOptions> {
+        let now = versions(self.seen.keys());
+        let loaded = options.reload.as_ref().filter(|_| now != self.seen)?.load().await;
+        // An edit during the load is not in its result.
+        if versions(self.seen.keys()) != now {
+            return None;
+        }
+        self.seen = now;
+        match loaded {
+            Ok((definition, tool)) => {
+                // The present definition stays if the new one does not start.
+                self.follow(&[&options.definition, &definition]);
+                let mut options = options.clone();
+                (options.definition, options.tool) = (definition, tool);
+                Some(options)
+            }
             Err(error) => {
-                log.error(format!("the changed definition does not load, so the last good one stays:\n{error}"))
+                self.widen(&options.definition);
+                log.error(format!("the changed definition does not load, so the last good one stays:\n{error}"));
+                None
             }
         }
-        // The fault may be in a file that the good definition did not use, or in one that is yet to be written.
-        let folders: BTreeSet<_> = files.iter().filter_map(|file| file.parent()).map(PathBuf::from).collect();
-        let folders = folders
-            .into_iter()
-            .filter(|folder| options.definition.files.iter().any(|file| file.parent() == Some(folder)));
-        for folder in folders {
-            let siblings = std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path());
-            files.extend(siblings.filter(|sibling| sibling.is_file()).chain([folder]));
+    }
+
+    /// A fault may be in a file that the good definition did not use, or in one that is yet to be written.
+    fn widen(&mut self, good: &Definition) {
+        let own = good.files.iter().filter(|file| self.seen.contains_key(*file));
+        for folder in own.filter_map(|file| file.parent()).collect::<BTreeSet<_>>() {
+            let siblings = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+            let files: Vec<_> = siblings.filter(|sibling| sibling.is_file()).chain([folder.to_owned()]).collect();
+            for (file, version) in versions(files.iter()) {
+                self.seen.entry(file).or_insert(version);
+            }
         }
-        seen = versions(&files);
-        seen.extend(now);
     }
 }
 
-fn versions(files: &BTreeSet<PathBuf>) -> BTreeMap<PathBuf, Option<(u64, u64, SystemTime)>> {
+fn versions<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Versions {
     let version = |file: &PathBuf| {
         let metadata = file.metadata().ok()?;
         Some((metadata.ino(), metadata.len(), metadata.modified().ok()?))
     };
-    files.iter().map(|file| (file.clone(), version(file))).collect()
+    files.map(|file| (file.clone(), version(file))).collect()
 }
