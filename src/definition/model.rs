@@ -18,7 +18,7 @@ pub struct Definition {
     pub(crate) agent: AgentInfo,
     /// The kind of a built-in agent, else the assign name. It ends the names of temporary worktrees.
     pub(crate) role: String,
-    /// The folder of its run records: `agent-<kind>` for a built-in agent, else `agent-tag-<word>`.
+    /// The folder of its run records.
     pub(crate) runs_folder: String,
     pub(crate) title: String,
     pub(crate) description: String,
@@ -280,4 +280,14 @@ pub(crate) fn is_assignee(name: &str) -> bool {
 /// Whether the text is an upper-case word that is no reserved value of a tag.
 pub(crate) fn is_verdict(word: &str) -> bool {
     !matches!(word, "" | "ACTIVE" | "FAILED") && word.bytes().all(|byte| byte.is_ascii_uppercase())
+}
+
+/// The folder for the run records of a built-in agent.
+pub(crate) fn runs_folder_of_kind(kind: &str) -> String {
+    format!("agent-{kind}")
+}
+
+/// The folder for those of any other agent: `agent-tag-<word>` for the tag `ase-agent-<word>`.
+pub(crate) fn runs_folder_of_tag(tag: &str) -> String {
+    tag.replacen("ase-agent-", "agent-tag-", 1)
 }

@@ -46,10 +46,11 @@ impl Ledger {
         state_dir: &Path,
     ) -> Result<Self, StoreError> {
         let ledger = Self::unrecorded(state_dir);
-        let folder = state_dir.join(&definition.runs_folder).join(short_hash(&store.key()));
-        std::fs::create_dir_all(&folder).map_err(|error| unwritable(&folder, &error))?;
-        let leases = store.leases(&ledger.run.id, &definition.agent.tag).await?;
-        Ok(Self { runs: Some(Runs { folder, host: ledger.run.host.clone() }), leases, ..ledger })
+        let tag = &definition.agent.tag;
+        let runs = Runs::new(state_dir, &definition.runs_folder, &short_hash(&store.key()), tag, &ledger.run.host);
+        std::fs::create_dir_all(&runs.folder).map_err(|error| unwritable(&runs.folder, &error))?;
+        let leases = store.leases(&ledger.run.id, tag).await?;
+        Ok(Self { runs: Some(runs), leases, ..ledger })
     }
 
     pub(super) fn leases(&self) -> Option<&dyn Leases> {
@@ -82,7 +83,7 @@ impl Ledger {
             None => files.insert(runs.begin(&self.run.id)?),
         };
         let turn = exclusive.then(|| runs.exclusively()).transpose()?;
-        if turn.is_some() && runs.is_held(task, &self.run.id) {
+        if turn.is_some() && runs.is_held(task, &self.run.id, false) {
             return Ok(false);
         }
         run.record.claims.insert(task.clone(), claim.clone());
@@ -125,12 +126,14 @@ impl Ledger {
         self.change(|run| {
             claim = run.record.claims.remove(task).or(claim.take());
             run.record.groups.remove(task);
+            run.record.abandoned.remove(task);
         });
         claim
     }
 
     /// Hands a claim to recovery.
     pub(super) fn abandon(&self, task: &TaskId, claim: Claim) {
+        self.change(|run| _ = run.record.abandoned.insert(task.clone()));
         lock(&self.abandoned).insert(task.clone(), claim);
     }
 
@@ -145,7 +148,8 @@ impl Ledger {
     }
 
     pub(super) fn is_held_by_another(&self, task: &TaskId) -> bool {
-        self.leases.is_none() && self.runs.as_ref().is_some_and(|runs| runs.is_held(task, &self.run.id))
+        let abandoned = lock(&self.abandoned).contains_key(task);
+        self.leases.is_none() && self.runs.as_ref().is_some_and(|runs| runs.is_held(task, &self.run.id, abandoned))
     }
 
     /// Waits until the lease on a task is in doubt, which never happens without leases.
@@ -186,4 +190,28 @@ fn short_hash(text: &str) -> String {
 
 fn unwritable(folder: &Path, error: &io::Error) -> StoreError {
     StoreError::Unavailable(format!("cannot record the run in \"{}\": {error}", folder.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn of_two_runs_that_doubt_their_claims_on_a_task_exactly_one_repairs_it() {
+        let (state, task) = (tempfile::tempdir().unwrap(), "t".parse().unwrap());
+        let claim = Claim { name: "w".into(), tag: "ase-agent-w".into(), assignee: String::new(), status: None };
+        let ledgers = [(); 2].map(|()| {
+            let ledger = Ledger::unrecorded(state.path());
+            let runs = Runs::new(state.path(), "agent-tag-w", "store", &claim.tag, &ledger.run.host);
+            Ledger { runs: Some(runs), ..ledger }
+        });
+        let waiting = || ledgers.iter().filter(|ledger| ledger.is_held_by_another(&task)).count();
+        for ledger in &ledgers {
+            assert!(ledger.enter(&task, &claim, false).await.unwrap());
+        }
+        ledgers[0].abandon(&task, claim.clone());
+        assert_eq!(waiting(), 2);
+        ledgers[1].abandon(&task, claim.clone());
+        assert_eq!(waiting(), 1);
+    }
 }

@@ -3,7 +3,7 @@
 //! A run of ours keeps a `flock` on its lock directory, so it is known to be dead the moment that it dies, whatever
 //! happens to process ids and clocks. Runs of `@rse/ase` have no such lock and are judged by their process.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -12,9 +12,11 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use crate::definition::{runs_folder_of_kind, runs_folder_of_tag};
 use crate::process::Identity;
 use crate::store::Claim;
 use crate::task::TaskId;
+use crate::task::request::BUILTIN_KINDS;
 
 /// The age at which an untouched lock counts as left behind.
 const STALE: Duration = Duration::from_secs(30);
@@ -33,6 +35,9 @@ pub(super) struct Record {
     flock: bool,
     #[serde(default)]
     pub(super) claims: BTreeMap<TaskId, Claim>,
+    /// Those of the claims that no job looks after.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) abandoned: BTreeSet<TaskId>,
     /// The process group that each job started last.
     #[serde(default)]
     pub(super) groups: BTreeMap<TaskId, Identity>,
@@ -41,7 +46,10 @@ pub(super) struct Record {
 /// The folder of the runs that share a tag or kind, and a store.
 pub(super) struct Runs {
     pub(super) folder: PathBuf,
-    pub(super) host: String,
+    /// The other folders that can have runs of the tag: a built-in agent and one derived from it keep theirs apart.
+    related: Vec<PathBuf>,
+    tag: String,
+    host: String,
 }
 
 /// The files of a run that this process may write: its own, or a dead one that it has seized.
@@ -56,14 +64,23 @@ pub(super) struct Run {
 }
 
 impl Runs {
+    /// The runs in `<state_dir>/<name>/<store>`.
+    pub(super) fn new(state_dir: &Path, name: &str, store: &str, tag: &str, host: &str) -> Self {
+        let names = BUILTIN_KINDS.map(runs_folder_of_kind).into_iter().chain([runs_folder_of_tag(tag)]);
+        let folder = |name: &str| state_dir.join(name).join(store);
+        let related = names.filter(|other| other != name).map(|other| folder(&other)).collect();
+        Self { folder: folder(name), related, tag: tag.to_owned(), host: host.to_owned() }
+    }
+
     /// Makes the files of this process's run.
     pub(super) fn begin(&self, id: &str) -> io::Result<Run> {
         let path = self.folder.join(format!("{id}.json"));
         fs::create_dir_all(path.with_extension("lock"))?;
         let flocked = File::open(path.with_extension("lock"))?;
         flocked.lock()?;
-        let (claims, groups) = Default::default();
-        let record = Record { process: Identity::current(), host: self.host.clone(), flock: true, claims, groups };
+        let (claims, abandoned, groups) = Default::default();
+        let (process, host) = (Identity::current(), self.host.clone());
+        let record = Record { process, host, flock: true, claims, abandoned, groups };
         Ok(Run { id: id.to_owned(), record, path, page: None, flocked })
     }
 
@@ -75,17 +92,22 @@ impl Runs {
     }
 
     /// Whether a live run, other than the one of the id `own`, has recorded a claim on the task.
-    pub(super) fn is_held(&self, task: &TaskId, own: &str) -> bool {
+    ///
+    /// Runs that have all `abandoned` theirs would wait for each other without end, so the least id goes first.
+    pub(super) fn is_held(&self, task: &TaskId, own: &str, abandoned: bool) -> bool {
         let holds = |path: &PathBuf| {
-            read(path).is_some_and(|record| record.claims.contains_key(task) && self.is_alive(path, &record))
+            let Some(record) = read(path).filter(|record| record.claims.contains_key(task)) else { return false };
+            let yields = abandoned && record.abandoned.contains(task) && path.file_stem() > Some(own.as_ref());
+            !yields && self.is_alive(path, &record)
         };
         self.records(own).iter().any(holds)
     }
 
     /// Whether a run has left no record, and no lock that is kept fresh.
     pub(super) fn is_gone(&self, id: &str) -> bool {
-        let path = self.folder.join(format!("{}.json", crate::text::safe_name(id)));
-        !path.exists() && !is_fresh(&path.with_extension("lock"))
+        let name = format!("{}.json", crate::text::safe_name(id));
+        let mut paths = self.related.iter().chain([&self.folder]).map(|folder| folder.join(&name));
+        paths.all(|path| !path.exists() && !is_fresh(&path.with_extension("lock")))
     }
 
     /// The dead runs that no other agent is recovering.
@@ -104,9 +126,14 @@ impl Runs {
     }
 
     fn records(&self, own: &str) -> Vec<PathBuf> {
-        let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let is_record = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "json");
-        paths.filter(is_record).filter(|path| path.file_stem().is_some_and(|id| id != own)).collect()
+        let list = |folder: &PathBuf| {
+            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_record)
+        };
+        let has_tag =
+            |path: &PathBuf| read(path).is_some_and(|record| record.claims.values().any(|claim| claim.tag == self.tag));
+        let paths = list(&self.folder).chain(self.related.iter().flat_map(list).filter(has_tag));
+        paths.filter(|path| path.file_stem().is_some_and(|id| id != own)).collect()
     }
 
     fn is_alive(&self, path: &Path, record: &Record) -> bool {

@@ -101,3 +101,19 @@ fn a_second_signal_leaves_the_task_to_recovery() {
     sandbox.drain(NOTING, WORK);
     assert_eq!(sandbox.state("t"), "IMPLEMENTED|ase-agent-w|");
 }
+
+#[test]
+fn a_built_in_agent_and_one_derived_from_it_know_each_others_runs() {
+    let sandbox = planned();
+    sandbox.ase("task request t estimate").success();
+    let tool = format!("id=t; {}", WAITING.trim_start_matches("read id; "));
+    let built_in = sandbox.spawn(&format!("agent estimator start -f --mode request --tool-command '{tool}'"));
+    sandbox.await_file("t.began");
+    let derived = || sandbox.drain(NOTING, "-D builtin:estimator-request");
+    derived();
+    assert_eq!(sandbox.state("t"), "PLANNED|ase-agent-estimate:active|estimator");
+    built_in.stop(Signal::SIGKILL);
+    derived().says("recovered task \"t\"");
+    let left = (sandbox.state("t"), sandbox.tool_runs("t"), run_files(&sandbox));
+    assert_eq!(left, ("PLANNED|ase-agent-estimate:failed|w".into(), false, "".into()));
+}

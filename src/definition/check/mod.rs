@@ -14,7 +14,10 @@ use super::fault::{MAX_FAULTS, Problem};
 use super::layer::{Given, Layer, Settings};
 use super::options::{Key, Scope, TYPES};
 use super::structured::{Located, Place, Places};
-use super::{ByResult, Definition, DefinitionError, Fault, ModelChoice, Origin, Resolved, is_assignee, params};
+use super::{
+    ByResult, Definition, DefinitionError, Fault, ModelChoice, Origin, Resolved, is_assignee, params,
+    runs_folder_of_kind, runs_folder_of_tag,
+};
 use crate::hooks::{AgentInfo, Hook, HookSet};
 use crate::text::collapse;
 use crate::tool;
@@ -116,8 +119,8 @@ impl Checker<'_> {
         Some(Definition {
             role: mode.map_or(&assign_name, |_| kind).clone(),
             runs_folder: match mode {
-                Some(_) => format!("agent-{kind}"),
-                None => tag.replacen(work::TAG_PREFIX, "agent-tag-", 1),
+                Some(_) => runs_folder_of_kind(kind),
+                None => runs_folder_of_tag(&tag),
             },
             agent: AgentInfo { name: name.clone(), kind: kind.clone(), mode: mode.unwrap_or(&assign_name).into(), tag },
             title,
