@@ -15,6 +15,7 @@ pub(crate) const PROCESSING_LOG_BYTES: usize = 256 << 10;
 const MESSAGE_LINES: usize = 20;
 /// The length of one line in the processing log.
 const LINE_LENGTH: usize = 4000;
+const CUT_NOTICE: &str = " earlier lines were cut]";
 
 /// How much a line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -164,7 +165,13 @@ impl Log {
 
 /// The line that stands for the oldest ones of a processing log.
 pub(crate) fn cut_notice(lines: usize) -> String {
-    format!("[{lines} earlier lines were cut]\n")
+    format!("[{lines}{CUT_NOTICE}\n")
+}
+
+/// How many lines a part of a processing log stands for, with those that were cut from it.
+pub(crate) fn count_lines(log: &str) -> usize {
+    let cut = |line: &str| line.strip_prefix('[')?.strip_suffix(CUT_NOTICE)?.parse().ok();
+    log.lines().map(|line| cut(line).unwrap_or(1)).fold(0, usize::saturating_add)
 }
 
 /// The present local time, as log lines show it.

@@ -34,9 +34,13 @@ pub(super) enum Attempt {
 impl Engine {
     /// Whether the task has the attachment of `--attach-skip`.
     pub(super) async fn carries_skipped_attachment(&self, id: &TaskId) -> Result<bool, StoreError> {
-        let Some(spec) = &self.definition.attach_skip else { return Ok(false) };
-        let task = self.catalog.store().load(id).await?;
-        Ok(task.is_some_and(|task| task.attachments.iter().any(|attachment| spec.matches(attachment))))
+        Ok(self.definition.attach_skip.is_some()
+            && self.catalog.store().load(id).await?.is_some_and(|task| self.is_to_be_skipped(&task)))
+    }
+
+    fn is_to_be_skipped(&self, task: &Task) -> bool {
+        let spec = self.definition.attach_skip.as_ref();
+        spec.is_some_and(|spec| task.attachments.iter().any(|attachment| spec.matches(attachment)))
     }
 
     /// Claims a task that was judged dispatchable as `judged`. `None` means that it no longer is.
@@ -104,6 +108,8 @@ impl Engine {
         let (definition, tag) = (&self.definition, &self.definition.agent.tag);
         let status = task.header.status(self.lifecycle);
         match obstacle(definition, self.lifecycle, &task.header) {
+            // The attachment may be all that another agent has left, since the task was judged.
+            None if self.is_to_be_skipped(task) => return Attempt::Missed(None),
             None => {}
             Some(Obstacle::Status) if !task.header.has_tag(tag) => {
                 return Attempt::Missed(Some(format!("its status changed meanwhile to \"{status}\"")));
@@ -136,7 +142,12 @@ impl Engine {
                 format!("claimed {} request (status \"{status}\", assigned to \"{who}\"{instead})", work.name.as_str())
             }
         };
-        Attempt::Won(Box::new(Claimed { before, task: task.clone(), request, message }))
+        // What the save itself tidies must not pass for the tool's work. A fault is for the save to report.
+        let mut saved = task.clone();
+        if !matches!(definition.work, Work::Unclaimed(_)) {
+            let _ = saved.normalise(self.lifecycle);
+        }
+        Attempt::Won(Box::new(Claimed { before, task: saved, request, message }))
     }
 
     /// Turns the oldest waiting request into a running one, and returns its prompt.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Engine;
 use super::claim::Claimed;
 use super::settle::{Ending, Settled, Settling, warning};
-use crate::log::{Log, PROCESSING_LOG_BYTES, cut_notice};
+use crate::log::{Log, PROCESSING_LOG_BYTES, count_lines, cut_notice};
 use crate::store::StoreError;
 use crate::task::{Attachment, Booking, Task, timestamp};
 
@@ -120,8 +120,20 @@ fn newest(log: &str) -> String {
     match memchr::memchr(b'\n', &log.as_bytes()[excess..]).filter(|_| excess > 0) {
         Some(end) => {
             let (cut, kept) = log.split_at(excess + end + 1);
-            cut_notice(cut.lines().count()) + kept
+            cut_notice(count_lines(cut)) + kept
         }
         None => log.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_notice_counts_the_lines_of_all_cuts() {
+        let job = format!("{}\n", "x".repeat(999)).repeat(200);
+        let log = (0..5).fold(String::new(), |log, _| newest(&(log + job.as_str())));
+        assert!(log.starts_with(&cut_notice(1000 - (log.lines().count() - 1))), "{}", &log[..40]);
     }
 }

@@ -25,10 +25,10 @@ use crate::workdir::{Reserved, Workdir, Workspace};
 
 /// How often hooks and working copies are asked again although no task changed.
 const RECHECK: Duration = Duration::from_secs(30);
-/// How often a hold of another job is tried again.
-const HOLD_RECHECK: Duration = Duration::from_millis(500);
 /// The failed dispatches in a row at which a one-shot agent gives up.
 const ONE_SHOT_FAILURES: u32 = 3;
+/// The tasks in a row that the store must fail on before it is blamed, and not they.
+const FAILING_TASKS: usize = 3;
 
 /// Why the loop ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +57,8 @@ pub(super) struct Dispatcher {
     due: Instant,
     /// Whether the last dispatch left work that a one-shot agent must come back for, such as a task behind a hold.
     comes_back: bool,
+    /// When a job last began or ended.
+    last_progress: Instant,
     failures: u32,
     /// The pause after a dispatch whose hooks changed tasks and claimed none, lest they keep each other going.
     damping: Duration,
@@ -87,6 +89,7 @@ impl Dispatcher {
             hold_offs: HashMap::new(),
             due: Instant::now(),
             comes_back: false,
+            last_progress: Instant::now(),
             failures: 0,
             damping: Duration::ZERO,
             order_failure: String::new(),
@@ -127,7 +130,8 @@ impl Dispatcher {
                     }
                 }
                 () = sleep_until(self.due), if has_room => {}
-                () = engine.wake.notified() => self.due = Instant::now(),
+                // Repairing a failed claim wakes the loop, and must not cut the pause after that failure short.
+                () = engine.wake.notified(), if self.failures == 0 => self.due = Instant::now(),
                 () = sleep_until(model_check) => {
                     engine.check_lifecycle().await?;
                     model_check = Instant::now() + RECHECK;
@@ -214,17 +218,25 @@ impl Dispatcher {
         // Without the hook, tasks are taken from the queue one by one, so that a long queue costs nothing.
         let mut ordered =
             if engine.definition.hooks.has(Hook::Order) { Some(self.ordered().await.into_iter()) } else { None };
-        let mut last = None;
-        while self.busy_slots.len() < self.parallel && !engine.interrupt.is_cancelled() {
+        let (mut last, mut failed) = (None, Vec::new());
+        while self.busy_slots.len() < self.parallel && failed.len() < FAILING_TASKS && !engine.interrupt.is_cancelled()
+        {
             let next = match &mut ordered {
                 Some(ordered) => ordered.find_map(|task| self.queue.get(&task.id)),
                 None => self.queue.after(last.as_ref()).find(|task| self.is_free(&task.id)),
             };
             let Some(task) = next.cloned() else { break };
-            self.offer(&task).await?;
+            match self.take(&task).await {
+                Err(AgentError::Store(error @ StoreError::Unavailable(_))) => failed.push((task.id.clone(), error)),
+                Err(problem) => self.not_claimed(&task.id, &problem),
+                Ok(()) if self.taken.contains(&task.id) => {
+                    failed.drain(..).for_each(|(id, error)| self.not_claimed(&id, &error.into()));
+                }
+                Ok(()) => {}
+            }
             last = Some(task.id.clone());
         }
-        Ok(())
+        failed.into_iter().next().map_or(Ok(()), |(_, error)| Err(error))
     }
 
     fn is_free(&self, id: &TaskId) -> bool {
@@ -242,18 +254,11 @@ impl Dispatcher {
         ordered.unwrap_or(tasks)
     }
 
-    /// Starts a job on the task, unless something stands in the way. Only a store that is away is an error.
-    async fn offer(&mut self, task: &Arc<Summary>) -> Result<(), StoreError> {
-        let (engine, id) = (self.engine.clone(), &task.id);
-        let problem = match self.take(task).await {
-            Ok(()) => return Ok(()),
-            Err(AgentError::Store(error @ StoreError::Unavailable(_))) => return Err(error),
-            Err(problem) => problem,
-        };
-        self.queue.notice(&engine, id, format!("task \"{id}\" not claimed: {problem}"));
-        Ok(())
+    fn not_claimed(&mut self, id: &TaskId, problem: &AgentError) {
+        self.queue.notice(&self.engine, id, format!("task \"{id}\" not claimed: {problem}"));
     }
 
+    /// Starts a job on the task, unless something stands in the way.
     async fn take(&mut self, task: &Arc<Summary>) -> Result<(), AgentError> {
         let (engine, id) = (self.engine.clone(), &task.id);
         if self.queue.skipped.contains(id) || engine.carries_skipped_attachment(id).await? {
@@ -281,7 +286,7 @@ impl Dispatcher {
             Reserved::Deferred { reason, held } => {
                 if held {
                     self.comes_back = true;
-                    self.due_in(HOLD_RECHECK);
+                    self.due_in(hold_recheck(self.last_progress.elapsed()));
                 }
                 self.queue.wait(&engine, id, reason);
                 return Ok(());
@@ -320,11 +325,13 @@ impl Dispatcher {
     fn start(&mut self, claimed: Claimed, workdir: Workdir) {
         let slot = (1..).find(|slot| self.busy_slots.insert(*slot)).unwrap_or_default();
         self.taken.insert(claimed.task.id.clone());
+        // The saves of a claim are no sign of hooks that keep each other going.
+        (self.last_progress, self.damping) = (Instant::now(), Duration::ZERO);
         self.jobs.spawn(process(self.engine.clone(), claimed, workdir, slot));
     }
 
     fn reap(&mut self, Ended { task, slot, settled }: Ended) {
-        self.due = Instant::now();
+        (self.due, self.last_progress) = (Instant::now(), Instant::now());
         if let Some(slot) = slot {
             self.busy_slots.remove(&slot);
         }
@@ -373,6 +380,11 @@ async fn process(engine: Arc<Engine>, claimed: Claimed, mut workdir: Workdir, sl
     Ended { task, slot: Some(slot), settled }
 }
 
+/// When to try a hold of another job again. Each try asks the hooks, which may call a service, and a job can take hours.
+fn hold_recheck(waited: Duration) -> Duration {
+    (waited / 10).clamp(Duration::from_millis(500), Duration::from_secs(10))
+}
+
 /// One minute after the first failure, doubling up to an hour.
 fn hold_off(failures: u32) -> Duration {
     Duration::from_secs(60 << (failures - 1).min(6)).min(Duration::from_secs(3600))
@@ -380,6 +392,12 @@ fn hold_off(failures: u32) -> Duration {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_hold_is_tried_less_often_the_longer_it_lasts() {
+        let pauses = [0, 20, 3600].map(|seconds| super::hold_recheck(super::Duration::from_secs(seconds)).as_millis());
+        assert_eq!(pauses, [500, 2000, 10_000]);
+    }
+
     #[test]
     fn a_hold_off_doubles_from_a_minute_to_an_hour() {
         let seconds = [1, 2, 3, 6, 7, 1000].map(|failures| super::hold_off(failures).as_secs());

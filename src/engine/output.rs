@@ -82,14 +82,14 @@ fn word_after<'a>(label: &str, line: &'a str) -> Option<&'a str> {
     let mut passed = 0;
     line.match_indices(label).find_map(|(start, _)| {
         let end = start + label.len();
-        let rest = line[end.max(passed)..].trim_start_matches(|c: char| !c.is_ascii_alphanumeric());
+        let rest = line[end.max(passed)..].trim_start_matches(|c: char| !(c.is_ascii_alphanumeric() || c.is_uppercase()));
         passed = line.len() - rest.len();
         if passed == end && label.ends_with(char::is_alphanumeric) {
             return None;
         }
         let (word, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_uppercase).count());
         let is_whole = || !rest.trim_start_matches('_').starts_with(char::is_alphanumeric);
-        (!word.is_empty()).then(|| if is_whole() { word } else { "" })
+        (!word.is_empty() || rest.starts_with(char::is_uppercase)).then(|| if is_whole() { word } else { "" })
     })
 }
 
@@ -106,6 +106,7 @@ mod tests {
             ("VERDICT: Approve", ""),
             ("VERDICT: APPROVE_LATER", ""),
             ("VERDICTS", ""),
+            ("VERDICT: APPROVE\nVERDICT: ÄNDERN", ""),
             ("VERDICT: pending, VERDICT: REJECT, VERDICT: APPROVE", "REJECT"),
             ("VERDICT: APPROVE\nVERDICT: REJECT\nso much for the VERDICT here", "REJECT"),
             ("VERDICT: APPROVE\nVERDICT: Reject", ""),

@@ -37,7 +37,7 @@ pub(super) struct Overrides {
 pub(super) struct Settled {
     pub(super) level: Level,
     pub(super) message: String,
-    /// Whether the job failed and left no tag, so that the task would be taken again at once.
+    /// Whether the job left no tag and no result, so that the task would be taken again at once.
     pub(super) needs_hold_off: bool,
 }
 
@@ -108,7 +108,12 @@ impl Settling<'_> {
             self.processed(format!("status \"{status}\", {tag}"), &value)
         } else {
             let message = format!("task status changed meanwhile to \"{status}\" -- left untouched ({tag})");
-            Settled { message, ..self.processed(String::new(), &value) }
+            // A tool that puts every task back would keep the agent going without end, even if it succeeds.
+            let is_back = value == TagValue::Untagged && state.is_some_and(|state| phase.incoming.contains(&state));
+            let settled = self.processed(String::new(), &value);
+            let needs_hold_off =
+                settled.needs_hold_off || (is_back && !phase.assignment_required && !self.is_guarded());
+            Settled { message, needs_hold_off: needs_hold_off && !ending.interrupted, ..settled }
         }
     }
 

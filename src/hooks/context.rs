@@ -13,7 +13,7 @@ use crate::Environment;
 use crate::log::{Level, Log};
 use crate::process::{Exit, Output, Process};
 use crate::store::{Catalog, TaskStore};
-use crate::task::{Attachment, Flow, FlowDefaults, FlowKey, Lifecycle, Summary, TaskId};
+use crate::task::{Attachment, Flow, FlowDefaults, FlowKey, Lifecycle, Summary, Task, TaskId};
 
 /// What a hook can know and do. Cheap to clone.
 #[derive(Clone)]
@@ -179,7 +179,15 @@ impl Context {
             let change = serde_json::to_string(update).unwrap_or_default();
             self.log.info(format!("update of task \"{id}\" (not applied): {}", crate::text::shorten(&change, 2000)));
         }
-        let updated = self.catalog.update(id, None, |task, _| update.apply(task, &agent.name)).await;
+        let edit = |task: &mut Task, _| {
+            let before = task.clone();
+            update.apply(task, &agent.name);
+            // `Effort: S` is no change once it has its hash. A fault is for the save to report.
+            if *task != before {
+                let _ = task.normalise(self.options.lifecycle);
+            }
+        };
+        let updated = self.catalog.update(id, None, edit).await;
         Ok(updated.map_err(|error| failed(error.to_string()))?.is_some())
     }
 

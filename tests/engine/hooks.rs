@@ -223,3 +223,37 @@ fn watch_reloads_between_jobs_and_keeps_the_last_good_definition() {
     assert_eq!(sandbox.lines("ran"), ["one", "one", "two"]);
     assert_eq!(Value::from(notes(&sandbox)), json!([["start"], ["stop"], ["start"], ["stop"]]));
 }
+
+#[test]
+fn watch_misses_no_edit_while_a_reload_waits_for_a_job() {
+    let sandbox = Sandbox::new();
+    let define = |word: &str| {
+        let options = sandbox.hooks(&format!("prompt: () => '{word}'"));
+        sandbox.write("w.mts", format!("{}fs.writeFileSync('{word}.loaded', '')\n", sandbox.read("w.mts")));
+        options
+    };
+    sandbox.task("a", "");
+    let agent = sandbox.watch(&format!("{}; echo $id >> ran", super::WAITING), &format!("{} --watch", define("one")));
+    sandbox.await_file("one.began");
+    define("two");
+    sandbox.await_file("two.loaded");
+    // The later edit is to come after the load, though the result must be the same if it does not.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    define("three");
+    sandbox.task("b", "");
+    sandbox.write("go", "");
+    agent.wait_for("definition reloaded");
+    sandbox.task("c", "");
+    sandbox.await_state("c", "CLOSED|ase-agent-w|");
+    assert_eq!(sandbox.lines("ran").last().unwrap(), "three");
+}
+
+#[test]
+fn an_attachment_to_skip_that_arrives_during_ready_prevents_the_claim() {
+    let sandbox = Sandbox::new();
+    sandbox.task("t", "");
+    let options =
+        sandbox.hooks("ready: (task, ctx) => ctx.update(task, { attach: [{ kind: 'draft', data: 'of another' }] })");
+    sandbox.drain(NOTING, &format!("{options} --attach-skip draft"));
+    assert!(!sandbox.exists("ran") && sandbox.task_text("t").contains("of another"));
+}

@@ -1,6 +1,7 @@
 //! The engine, through the real binary, with shell scripts as its tool.
 
 mod crashes;
+mod embedded;
 mod examples;
 mod faults;
 mod forging;

@@ -288,3 +288,13 @@ fn usage_is_booked_only_with_telemetry() {
     let usage = "time:   { ai: 4, hr: 0, real: 0 }\n    token:  { cread: 0, cwrite: 0, input: 10, output: 14 }\n    cost:   { ai: 0.5, hr: 0 }";
     assert!(sandbox.task_text("t").contains(usage), "{}", sandbox.task_text("t"));
 }
+
+#[test]
+fn a_task_that_the_tool_puts_back_untagged_is_held_off() {
+    let sandbox = Sandbox::with_lifecycle("enterprise");
+    sandbox.task("t", "Status: PLANNED");
+    let options = "--state-incoming PLANNED --state-activity IMPLEMENTING --state-success IMPLEMENTED \
+                   --tag-success none --prompt-text {id}";
+    sandbox.drain(&format!("{NOTING}; ase task status t: PLANNED"), options).says("held off from its retry for 60s");
+    assert_eq!((sandbox.lines("ran").len(), sandbox.state("t")), (1, "PLANNED||".into()));
+}

@@ -87,3 +87,14 @@ fn an_interrupted_request_is_requested_again_unless_the_plan_was_saved() {
         assert!(!sandbox.task_text("t").contains("agent=\"w\""));
     }
 }
+
+#[test]
+fn what_the_claim_tidies_in_a_file_is_no_change_of_the_plan() {
+    let sandbox = Sandbox::new();
+    let header = "Type: text/vnd.ase.task\nTags: ase-agent-lint:pending";
+    let request = "Type: text/plain; charset=utf-8; kind=\"lint\"\nData: go";
+    sandbox
+        .write(".ase/task/TASK-t.md", format!("---\n{header}\n---\n# TASK: Converted twice\r\r\n\n---\n{request}\n"));
+    sandbox.drain("true", &format!("{LINT} --prompt-text {{prompt}}")).says("plan not changed");
+    assert_eq!(sandbox.key("t", "Tags"), "ase-agent-lint:failed");
+}

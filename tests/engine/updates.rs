@@ -91,3 +91,18 @@ fn concurrent_updates_of_one_task_all_arrive() {
                 return (await ctx.task('t')).tags.length";
     assert_eq!(run(&sandbox, body), 40);
 }
+
+#[test]
+fn an_update_that_only_the_form_sets_apart_writes_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.task("t", "Status: SHELVED");
+    let body = "const change = { keys: { Effort: 'S', After: 'a,b' } }
+                const version = () => String(fs.statSync('.ase/task/TASK-t.md', { bigint: true }).ctimeNs)
+                await ctx.update('t', change)
+                const first = version()
+                await new Promise((resolve) => setTimeout(resolve, 20))
+                await ctx.update('t', change)
+                return version() === first";
+    assert_eq!(run(&sandbox, body), true);
+    assert!(sandbox.key("t", "Effort").starts_with("S "));
+}

@@ -96,9 +96,10 @@ impl<'a> Job<'a> {
             }
         };
         // Without the lease the task may be someone else's, so nothing is committed or published for it.
-        if !self.cancel.is_cancelled() || self.engine.interrupt.is_cancelled() {
-            self.finish(ran).await;
+        if self.cancel.is_cancelled() && !self.engine.interrupt.is_cancelled() {
+            return self.fail("not finished, for want of the lease".to_owned().into());
         }
+        self.finish(ran).await;
     }
 
     fn stage(&self, name: &'static str) -> Stage {
