@@ -14,10 +14,12 @@ use super::call::{failure, unusable};
 use super::claim::Claimed;
 use super::conclude::Conclusion;
 use super::job::Job;
+use super::pauses::{hold_off, hold_recheck};
 use super::queue::{News, Queue, has_predecessors};
 use super::settle::{Ending, Settled};
 use super::{AgentError, Engine};
-use crate::hooks::{Hook, HookError, Readiness};
+use crate::definition::Work;
+use crate::hooks::{Hook, HookError, Readiness, TagValue};
 use crate::log::Event;
 use crate::store::StoreError;
 use crate::task::{Summary, TaskId};
@@ -265,16 +267,19 @@ impl Dispatcher {
             self.queue.skipped.insert(id.clone());
             return Ok(());
         }
-        let readiness = engine.ready(task).await.unwrap_or_else(|error| {
-            if let Some(details) = &error.details {
-                self.queue.notice(
-                    &engine,
-                    id,
-                    format!("task \"{id}\": {}\n{details}", super::call::reason(Hook::Ready, &error)),
-                );
+        let saves = engine.catalog.saves();
+        let mut readiness = self.readiness(task).await;
+        // If only `ready` tells a processed task from a new one, another agent may have processed it meanwhile. What
+        // the hook wrote itself is no such sign.
+        let leaves_no_tag =
+            matches!(&engine.definition.work, Work::Phase(work) if work.tag.success == TagValue::Untagged);
+        let is_guarded = leaves_no_tag && engine.definition.hooks.has(Hook::Ready);
+        if is_guarded && readiness == Readiness::Ready && engine.catalog.saves() == saves {
+            self.catch_up().await?;
+            if let Some(now) = self.queue.get(id).filter(|now| *now != task).cloned() {
+                readiness = self.readiness(&now).await;
             }
-            Readiness::Wait(format!("the fixing of its failed hook \"ready\" ({error})"))
-        });
+        }
         let reserved = match readiness {
             _ if engine.interrupt.is_cancelled() => return Ok(()),
             Readiness::Ready => self.workspace.reserve(task).await?,
@@ -311,6 +316,16 @@ impl Dispatcher {
             }
         }
         Ok(())
+    }
+
+    async fn readiness(&mut self, task: &Arc<Summary>) -> Readiness {
+        self.engine.ready(task).await.unwrap_or_else(|error| {
+            if error.details.is_some() {
+                let notice = format!("task \"{}\": {}", task.id, failure(Hook::Ready, &error));
+                self.queue.notice(&self.engine, &task.id, notice);
+            }
+            Readiness::Wait(format!("the fixing of its failed hook \"ready\" ({error})"))
+        })
     }
 
     /// Refreshes the queue within a dispatch. What arrives behind its position is left to the next one.
@@ -378,29 +393,4 @@ async fn process(engine: Arc<Engine>, claimed: Claimed, mut workdir: Workdir, sl
     drop(workdir);
     log.announce(Event::JobEnded(&task));
     Ended { task, slot: Some(slot), settled }
-}
-
-/// When to try a hold of another job again. Each try asks the hooks, which may call a service, and a job can take hours.
-fn hold_recheck(waited: Duration) -> Duration {
-    (waited / 10).clamp(Duration::from_millis(500), Duration::from_secs(10))
-}
-
-/// One minute after the first failure, doubling up to an hour.
-fn hold_off(failures: u32) -> Duration {
-    Duration::from_secs(60 << (failures - 1).min(6)).min(Duration::from_secs(3600))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_hold_is_tried_less_often_the_longer_it_lasts() {
-        let pauses = [0, 20, 3600].map(|seconds| super::hold_recheck(super::Duration::from_secs(seconds)).as_millis());
-        assert_eq!(pauses, [500, 2000, 10_000]);
-    }
-
-    #[test]
-    fn a_hold_off_doubles_from_a_minute_to_an_hour() {
-        let seconds = [1, 2, 3, 6, 7, 1000].map(|failures| super::hold_off(failures).as_secs());
-        assert_eq!(seconds, [60, 120, 240, 1920, 3600, 3600]);
-    }
 }

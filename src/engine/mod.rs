@@ -13,6 +13,7 @@ mod job;
 mod ledger;
 mod options;
 mod output;
+mod pauses;
 mod predecessors;
 mod queue;
 mod recovery;

@@ -82,7 +82,8 @@ fn word_after<'a>(label: &str, line: &'a str) -> Option<&'a str> {
     let mut passed = 0;
     line.match_indices(label).find_map(|(start, _)| {
         let end = start + label.len();
-        let rest = line[end.max(passed)..].trim_start_matches(|c: char| !(c.is_ascii_alphanumeric() || c.is_uppercase()));
+        let rest =
+            line[end.max(passed)..].trim_start_matches(|c: char| !(c.is_ascii_alphanumeric() || c.is_uppercase()));
         passed = line.len() - rest.len();
         if passed == end && label.ends_with(char::is_alphanumeric) {
             return None;

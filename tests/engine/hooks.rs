@@ -257,3 +257,26 @@ fn an_attachment_to_skip_that_arrives_during_ready_prevents_the_claim() {
     sandbox.drain(NOTING, &format!("{options} --attach-skip draft"));
     assert!(!sandbox.exists("ran") && sandbox.task_text("t").contains("of another"));
 }
+
+#[test]
+fn a_task_that_another_agent_processes_during_a_guarding_ready_is_not_processed_again() {
+    let sandbox = Sandbox::new();
+    sandbox.task("t", "");
+    sandbox.write(
+        "w.mjs",
+        "export default { tag: { success: 'none' }, hooks: {
+             async ready(task, ctx) {
+                 if (ctx.agent.name === 'w') await ctx.exec('sh', ['-c', 'touch asked; until [ -e go ]; do sleep 0.05; done'])
+                 return !task.keys.Done
+             },
+             finish: (task, _outcome, _job, ctx) => ctx.update(task, { keys: { Done: 'yes' } }),
+         } }",
+    );
+    let options = "-D w.mjs -o --state-incoming OPEN --prompt-text {id}";
+    let slow = sandbox.watch(NOTING, options);
+    sandbox.await_file("asked");
+    sandbox.named("quick", NOTING, options).finish().success();
+    sandbox.write("go", "");
+    slow.finish().success();
+    assert_eq!(sandbox.lines("ran"), ["t"]);
+}
