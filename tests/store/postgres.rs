@@ -154,6 +154,13 @@ fn tls_and_passwords_follow_the_url() {
         .failure()
         .says("config.yaml:5:12")
         .says("would send $PGPASSWORD");
+    let unencrypted = |mode: &str| {
+        list(&format!("{bare}?hostaddr=::ffff:127.0.0.1&sslmode=disable"), "");
+        let variables = [("PGPASSWORD", PASSWORD), ("PGHOST", "::ffff:127.0.0.1"), ("PGSSLMODE", mode)];
+        Finished::of(sandbox.ase_command("task list").envs(variables))
+    };
+    unencrypted("").failure().says("would send $PGPASSWORD");
+    unencrypted("disable").success();
     list(&format!("{url}?hostaddr=::ffff:127.0.0.1"), "").failure().says("must prove its name");
 
     let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();

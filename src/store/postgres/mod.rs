@@ -67,7 +67,7 @@ pub(super) async fn open(given: &Setting<String>, options: &OpenOptions) -> Resu
         let hosts = url.hosts().join(",");
         let reason = format!(
             "the project's configuration would send ${PASSWORD_VARIABLE} to {hosts:?}; if you trust that host, set \
-             PGHOST to it, or put the URL in your own configuration"
+             PGHOST to it (and PGSSLMODE and PGSSLROOTCERT as in the URL), or put the URL in your own configuration"
         );
         return Err(refusal(given, reason));
     }
@@ -92,12 +92,17 @@ fn add_password(url: &mut DatabaseUrl, environment: &Environment) -> bool {
     password.map(|password| url.config.password(password)).is_some()
 }
 
-/// Whether the user, and not only the project, has named the hosts.
+/// Whether the user, and not only the project, has named the hosts and any lesser check of who answers there.
 fn is_trusted(url: &DatabaseUrl, options: &OpenOptions) -> bool {
-    let own_urls = options.trusted_urls.iter().filter_map(|own| DatabaseUrl::parse(&own.value).ok());
-    let variable = options.environment.get("PGHOST").into_iter().flat_map(|hosts| hosts.split(','));
-    let named: Vec<_> = own_urls.flat_map(|own| own.hosts()).chain(variable.map(str::to_ascii_lowercase)).collect();
-    url.is_local() || url.hosts().iter().all(|host| named.contains(host))
+    let own: Vec<_> = options.trusted_urls.iter().filter_map(|own| DatabaseUrl::parse(&own.value).ok()).collect();
+    let variable = |name| options.environment.get(name);
+    let hosts = variable("PGHOST").into_iter().flat_map(|hosts| hosts.split(',')).map(str::to_ascii_lowercase);
+    let named: Vec<_> = own.iter().flat_map(DatabaseUrl::hosts).chain(hosts).collect();
+    let is_tls_agreed = url.weakened_tls().is_none_or(|tls| {
+        tls == (variable("PGSSLMODE"), variable("PGSSLROOTCERT"))
+            || own.iter().any(|own| own.hosts() == url.hosts() && own.weakened_tls() == Some(tls))
+    });
+    url.is_local() || (is_tls_agreed && url.hosts().iter().all(|host| named.contains(host)))
 }
 
 /// An error with its causes, which is where the driver keeps what matters.

@@ -87,6 +87,14 @@ impl DatabaseUrl {
         self.hosts().iter().all(|host| host.starts_with('/') || is_loopback(host))
     }
 
+    /// The `sslmode` and `sslrootcert`, unless they ask for a name that a public authority vouches for.
+    pub(super) fn weakened_tls(&self) -> Option<(Option<&str>, Option<&str>)> {
+        match (self.ssl_mode.as_deref(), self.root_certificates.as_deref()) {
+            (None | Some("verify-full"), None | Some("system")) => None,
+            weakened => Some(weakened),
+        }
+    }
+
     /// Whether TLS is demanded although the URL does not ask for it.
     pub(super) fn implies_tls(&self) -> bool {
         self.ssl_mode.is_none() && !self.is_local()
