@@ -50,7 +50,7 @@ fn a_detached_server_keeps_its_port_and_token() {
         server.ase(&format!("start --port {}", peer.port)).success().says("already running");
         server.ase("start --foreground").failure().says("already running");
 
-        server.ase("restart").success();
+        server.ase("restart").success().says(&format!("running on http://127.0.0.1:{}", peer.port));
         assert_ne!(stored("pid").unwrap(), pid);
         peer.raw(&format!("GET {listing}"), &[&format!("Authorization: Bearer {token}")], b"").is(200);
 

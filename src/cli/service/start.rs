@@ -84,6 +84,9 @@ impl<T: Hosted> Start<T> {
         let interrupt = signals::interrupt()?;
         let _lock = instance.occupy().await?;
         allow_many_connections();
+        if wanted.port.is_some() {
+            await_port(&options).await;
+        }
         let listener = bind(&options, self.port.is_some())?;
         let wanted_port = wanted.port.replace(listener.address().port());
         (wanted.address, wanted.token) = (Some(options.address), Some(options.token));
@@ -128,6 +131,18 @@ fn listen_options(settings: &Settings) -> ListenOptions {
         token: settings.token.clone().unwrap_or_else(Token::random),
         cors: settings.cors.clone(),
         tls: settings.tls.clone(),
+    }
+}
+
+/// Gives a server that has just been stopped a moment to let go of its port, since clients' URLs name that port.
+async fn await_port(options: &ListenOptions) {
+    for _ in 0..40 {
+        match Listener::bind(options) {
+            Err(NetError::Listen { cause, .. }) if cause.kind() == ErrorKind::AddrInUse => {
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            }
+            _ => return,
+        }
     }
 }
 
