@@ -70,8 +70,13 @@ fn run(mut inherited: daemon::Inherited) -> Result<()> {
     context.log_level = matches.get_one("log-level").copied().unwrap_or_default();
     logging::install(context.log_level, &context.inherited);
 
-    let workers = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    // An agent mostly waits, and each step of a job that changes threads costs more than the step. Scripts and the
+    // disk have threads of their own. Only the store's server has work for several cores.
+    let mut builder = match words.iter().map(String::as_str).take(2).eq(["task", "store"]) {
+        true => tokio::runtime::Builder::new_multi_thread(),
+        false => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = builder.enable_all().build();
     // Dropping it would wait for blocking threads, and the process is about to end anyway.
     let runtime = std::mem::ManuallyDrop::new(runtime.context("cannot start threads")?);
     runtime.block_on(async {
