@@ -65,7 +65,7 @@ impl Agent {
     /// Checks the options against the project, clones the repository if there is one, and calls the hook `start`.
     ///
     /// Cancelling `interrupt`, now or later, ends the agent: tools are stopped and their tasks are put back.
-    pub async fn start(options: AgentOptions, interrupt: CancellationToken) -> Result<Self, AgentError> {
+    pub async fn start(mut options: AgentOptions, interrupt: CancellationToken) -> Result<Self, AgentError> {
         let mut watcher = Watcher::default();
         if options.reload.is_some() {
             watcher.follow(&[&options.definition]);
@@ -75,6 +75,8 @@ impl Agent {
             Ok::<_, AgentError>((engine, Workspace::open(options.workspace()).await?))
         };
         let (engine, workspace) = interrupt.run_until_cancelled(open).await.ok_or(AgentError::Interrupted)??;
+        // After a reload every task is judged anew, which takes a new index.
+        options.catalog = None;
         if options.parallel > options.slots() {
             engine.log.warning("option \"--parallel\" is ignored, since the agent is serial");
         }

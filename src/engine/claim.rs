@@ -23,6 +23,14 @@ pub(super) struct Claimed {
     pub(super) message: String,
 }
 
+/// Why a claim did not come about.
+#[derive(PartialEq, Eq)]
+pub(super) enum Lost {
+    /// Another run is at the task, and may let go of it without changing it.
+    ToAnotherRun,
+    ToAChange,
+}
+
 pub(super) enum Attempt {
     Won(Box<Claimed>),
     /// The task is no longer as it was judged. The text, if any, is worth a warning.
@@ -43,13 +51,13 @@ impl Engine {
         spec.is_some_and(|spec| task.attachments.iter().any(|attachment| spec.matches(attachment)))
     }
 
-    /// Claims a task that was judged dispatchable as `judged`. `None` means that it no longer is.
-    pub(super) async fn claim(&self, judged: &Arc<Summary>) -> Result<Option<Claimed>, StoreError> {
+    /// Claims a task that was judged dispatchable as `judged`.
+    pub(super) async fn claim(&self, judged: &Arc<Summary>) -> Result<Result<Claimed, Lost>, StoreError> {
         let id = &judged.id;
         let mut record = self.record_of(judged);
         let exclusive = matches!(self.definition.work, Work::Unclaimed(_));
         if !self.ledger.enter(id, &record, exclusive).await? {
-            return Ok(None);
+            return Ok(Err(Lost::ToAnotherRun));
         }
         let mut tried: Option<Box<Claimed>> = None;
         let edit = |task: &mut Task, maybe_saved: bool| {
@@ -84,14 +92,14 @@ impl Engine {
                 if std::mem::replace(&mut record, self.record_of(&claimed.before)) != record {
                     self.ledger.amend(id, &record).await;
                 }
-                return Ok(Some(*claimed));
+                return Ok(Ok(*claimed));
             }
             Attempt::Missed(None) => {}
             Attempt::Missed(Some(why)) => self.log.warning(format!("task \"{id}\" skipped: {why}")),
             Attempt::Refused(why) => self.log.warning(format!("request of task \"{id}\" refused: {why}")),
         }
         self.ledger.leave(id).await;
-        Ok(None)
+        Ok(Err(Lost::ToAChange))
     }
 
     pub(super) fn record_of(&self, task: &Summary) -> Claim {

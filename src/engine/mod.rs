@@ -77,7 +77,8 @@ impl Engine {
             true => Ledger::unrecorded(&options.state_dir),
             false => Ledger::open(definition, &**store, &options.state_dir).await?,
         };
-        let (catalog, log) = (Arc::new(Catalog::new(store.clone())), options.log());
+        let catalog = options.catalog.clone().unwrap_or_else(|| Arc::new(Catalog::new(store.clone())));
+        let log = options.log();
         Ok(Self {
             definition: definition.clone(),
             tool: options.tool.clone(),

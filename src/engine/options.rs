@@ -10,7 +10,7 @@ use crate::definition::Definition;
 use crate::hooks::ContextOptions;
 use crate::log::{Log, Observer};
 use crate::project::{Prices, Project};
-use crate::store::TaskStore;
+use crate::store::{Catalog, TaskStore};
 use crate::task::{FlowDefaults, Lifecycle};
 use crate::tool::Tool;
 use crate::workdir::{Checkout, WorkspaceOptions};
@@ -40,6 +40,8 @@ pub struct AgentOptions {
     pub observers: Vec<Arc<dyn Observer>>,
     /// How to load the definition again when one of its files changes. By default they are not watched.
     pub reload: Option<Arc<dyn Reload>>,
+    /// The store with an index that is already being filled, for the first start.
+    pub(crate) catalog: Option<Arc<Catalog>>,
     pub(super) state_dir: PathBuf,
     /// Absent if usage is not booked.
     pub(super) prices: Option<Prices>,
@@ -70,6 +72,7 @@ impl AgentOptions {
             checkout: Checkout::default(),
             observers: Vec::new(),
             reload: None,
+            catalog: None,
             state_dir: project.user_dirs().state.clone(),
             prices: project.config().telemetry.enabled.then(|| project.config().telemetry.prices.clone()),
             root: project.root().to_owned(),

@@ -53,6 +53,14 @@ impl Catalog {
         }
     }
 
+    /// Starts to fill the index in the background. A failure is met again by whoever asks for the index.
+    pub(crate) fn reading_ahead(store: Arc<dyn TaskStore>) -> Arc<Self> {
+        let catalog = Arc::new(Self::new(store));
+        let reader = catalog.clone();
+        tokio::spawn(async move { drop(reader.index().await) });
+        catalog
+    }
+
     pub(crate) fn store(&self) -> &dyn TaskStore {
         &*self.store
     }

@@ -91,3 +91,43 @@ fn a_task_with_no_room_for_another_attachment_is_settled_without_its_log() {
     sandbox.drain("true", CLOSER).says("without its processing log").says("at most 10000 attachments");
     assert_eq!(sandbox.state("t"), "CLOSED|ase-agent-w|");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_task_that_arrives_while_the_watcher_overflows_is_found() {
+    let sandbox = Sandbox::new();
+    (0..100).for_each(|number| sandbox.task(&format!("done{number}"), "Status: CLOSED"));
+    let agent = sandbox.watch(NOTING, CLOSER);
+    sandbox.task("before", "");
+    sandbox.await_state("before", "CLOSED|ase-agent-w|");
+
+    agent.signal(Signal::SIGSTOP);
+    let queue: usize = sandbox.read("/proc/sys/fs/inotify/max_queued_events").trim().parse().unwrap();
+    let names = ["one", "other"].map(|name| sandbox.root.join(".ase/task").join(name));
+    std::fs::write(&names[0], "").unwrap();
+    (0..queue).for_each(|number| std::fs::rename(&names[number % 2], &names[1 - number % 2]).unwrap());
+    sandbox.task("unannounced", "");
+    agent.signal(Signal::SIGCONT);
+    sandbox.await_state("unannounced", "CLOSED|ase-agent-w|");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn without_a_watcher_the_store_is_checked_periodically() {
+    let sandbox = Sandbox::new();
+    // In a user namespace of its own, a process can take inotify away from itself alone.
+    let deprived = |command: &str| {
+        let script = format!("echo 0 > /proc/sys/user/max_inotify_instances && exec {command}");
+        let mut command = sandbox.command(which::which("unshare").unwrap());
+        command.args(["--map-root-user", "sh", "-c", &script]);
+        command
+    };
+    if !deprived("true").status().unwrap().success() {
+        return eprintln!("skipped: this system allows no user namespaces");
+    }
+    let start = format!("ase agent adhoc start -f -n w --tool-command true {CLOSER}");
+    let agent = crate::support::Running::start(&mut deprived(&start), &sandbox.base);
+    agent.wait_for("so it is checked periodically instead");
+    sandbox.task("t", "");
+    sandbox.await_state("t", "CLOSED|ase-agent-w|");
+}

@@ -18,6 +18,7 @@ use crate::environment::{RELAY_TOKEN, SERVER_DATABASE};
 use crate::hooks::ScriptLimits;
 use crate::process::daemon;
 use crate::project::{Project, Setting};
+use crate::store::Catalog;
 use crate::suggesting::Suggesting;
 use crate::tool::{self, Budget, Tool, ToolChoice, ToolError, ToolOptions};
 use crate::workdir::Checkout;
@@ -43,6 +44,8 @@ pub(super) struct StartOptions {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Run,
+    /// As `Run`, and in this process, so the store is read while the definition loads.
+    Serve,
     Inspect,
 }
 
@@ -141,7 +144,12 @@ impl StartOptions {
         purpose: Purpose,
     ) -> Result<(AgentOptions, Vec<String>)> {
         // A fault of the definition is reported first, and without waiting for a slow store.
-        let store = async { Ok(project.open_store().await) };
+        let mut catalog = None;
+        let store = async {
+            let store = project.open_store().await;
+            catalog = store.as_ref().ok().filter(|_| purpose == Purpose::Serve).cloned().map(Catalog::reading_ahead);
+            Ok(store)
+        };
         let ((definition, tool, warnings), store) = tokio::try_join!(self.load(project, purpose), store)?;
 
         let choice = self.tool_choice()?;
@@ -152,6 +160,7 @@ impl StartOptions {
         options.hook_timeout = self.flags.hook_timeout;
         options.one_shot = self.flags.one_shot;
         options.budget_label = has_budget.then(|| self.flags.budget.unwrap_or_default().with(&choice).to_string());
+        options.catalog = catalog;
         options.checkout = self.checkout.clone();
         Ok((options, warnings))
     }
@@ -191,7 +200,7 @@ impl StartOptions {
             subagents: definition.subagents().to_vec(),
             skills: definition.skills().to_vec(),
             environment: definition.workdir().environment(self.environment.clone()),
-            must_exist: purpose == Purpose::Run,
+            must_exist: purpose != Purpose::Inspect,
         });
         let (tool, findings) = match opened {
             Err(ToolError::Refused(findings)) => return Err(DefinitionError(definition.locate(findings)).into()),

@@ -127,7 +127,7 @@ async fn set_up(
         None => Ok(()),
     };
     refuse_second()?;
-    let loaded = interrupt.run_until_cancelled(options.agent_options(project, Purpose::Run)).await;
+    let loaded = interrupt.run_until_cancelled(options.agent_options(project, Purpose::Serve)).await;
     let (mut agent, warnings) = loaded.ok_or(AgentError::Interrupted)??;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     agent.observers.extend(status_line.map(|line| line as _));
