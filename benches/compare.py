@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `ase` beside baseline.mjs under Node, Deno and Bun: same definitions, same stores, runs interleaved.
 
-Usage: compare.py [--ase PATH] [--node PATH] [--deno PATH] [--bun PATH] [--runs N] [--json] [WORKLOAD...]
+Usage: compare.py [--ase PATH] [--node PATH] [--deno PATH] [--bun PATH] [--runs N] [--json] [--save FILE] [WORKLOAD...]
 A runtime that is not given is left out. Figures are medians of whole-process wall time and peak memory.
 """
 import argparse, json, os, shutil, statistics, subprocess, sys, tempfile, time
@@ -96,6 +96,7 @@ def main() -> None:
         parser.add_argument(f"--{runtime}", type=os.path.abspath)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--save", type=Path)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), metavar="WORKLOAD")
     args = parser.parse_args()
     script = [str(HERE / "baseline.mjs"), ".ase/agents/bench.mts"]
@@ -112,6 +113,8 @@ def main() -> None:
         if not args.json:
             ratio = lambda name: f" ({row[name]['ms'] / row['ase']['ms']:.1f}x)" if name != "ase" and "ase" in row else ""
             print(f"{workload:14}", " | ".join(f"{n} {r['ms']:.1f} ms {r['MiB']:.0f} MiB{ratio(n)}" for n, r in row.items()), flush=True)
+    if args.save:
+        args.save.write_text(json.dumps(results))
     if args.json:
         print(json.dumps(results))
 

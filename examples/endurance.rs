@@ -1,15 +1,14 @@
 //! Loads and drops a TypeScript definition 1,000 times, calls a hook 1,000,000 times, and fails unless the memory
-//! of the process stays flat. It also times the hooks that see many tasks.
+//! of the process stays flat.
 //!
 //! Run it with `cargo run --release --example endurance`.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context as _, Result, ensure};
-use ase_host::Environment;
 use ase_host::definition::{Definition, LoadOptions, Source};
-use ase_host::hooks::{Context, ContextOptions, Hook, Readiness};
+use ase_host::hooks::{Context, Hook, Readiness};
 use ase_host::store::MemoryStore;
 use ase_host::task::{Lifecycle, Task};
 
@@ -17,7 +16,7 @@ const DEFINITION: &str = r#"
 const ready = (task: { id: string }) => task.id !== ""
 export default {
     state: { incoming: "OPEN" }, prompt: { text: "do {id}" },
-    hooks: { ready, order: (tasks: unknown[]) => tasks.toReversed(), passes: ready },
+    hooks: { ready },
 }"#;
 
 const TASKS: usize = 10_000;
@@ -46,18 +45,6 @@ pub async fn run(rounds: u32, calls: u32) -> Result<()> {
         Ok(())
     };
     repeat("load, call and drop", rounds, async |number| ask(&load().await?, number).await).await?;
-
-    let hooks = definition.hooks().get(Hook::Order).context("no hook")?;
-    let pairs: Vec<_> = tasks.iter().cloned().zip(tasks.iter().rev().cloned()).collect();
-    for state in ["new", "unchanged"] {
-        let began = Instant::now();
-        ensure!(hooks.order(&tasks, &context).await?.len() == TASKS);
-        println!("order over {TASKS} {state} tasks: {:.1?}", began.elapsed());
-    }
-    let began = Instant::now();
-    ensure!(hooks.passes(&pairs, &context).await.iter().all(|answer| *answer == Ok(Some(true))));
-    println!("passes over {TASKS} pairs: {:.1?}", began.elapsed());
-
     repeat("ready", calls, async |number| ask(&definition, number).await).await
 }
 
@@ -89,16 +76,5 @@ fn context(definition: &Definition) -> Result<Context> {
         task.header.set("Status", "OPEN");
         store.insert(task);
     }
-    let options = ContextOptions {
-        agent: definition.agent().clone(),
-        params: definition.params().clone(),
-        request_kinds: Vec::new(),
-        lifecycle: Lifecycle::Solo,
-        flows: Default::default(),
-        dir: ".".into(),
-        environment: Environment::default(),
-        limit: Duration::from_secs(60),
-        dry_run: false,
-    };
-    Ok(Context::new(options, Arc::new(store)))
+    Ok(Context::new(definition.context(Lifecycle::Solo), Arc::new(store)))
 }
