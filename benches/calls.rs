@@ -38,7 +38,7 @@ async function prompt(_task, { skill, args }, _job, ctx) {
 }
 export default { state: { incoming: "OPEN" }, prompt: { text: "x" }, hooks: { ready, passes, order, prompt } }"#;
 
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let file = scratch.path().join("bench.mjs");

@@ -157,10 +157,12 @@ def wake(ase: str, size: int) -> None:
                 (project.root / "pipe").read_text()
                 samples.append((time.perf_counter() - began) * 1000)
             time.sleep(1)
-            used = lambda: sum(int(f.read_text().split()[0]) for f in Path(f"/proc/{agent.pid}/task").glob("*/schedstat"))
+            # Nanoseconds by thread. Idle threads end, and take their count with them.
+            used = lambda: {f: int(f.read_text().split()[0]) for f in Path(f"/proc/{agent.pid}/task").glob("*/schedstat")}
             before = used()
             time.sleep(10)
-            print(f"wake-up among {size:,} tasks: {statistics.median(samples[1:]):.1f} ms; idle: {(used() - before) / 1e8:.3f}% of a core", flush=True)
+            idle = sum(now - before.get(thread, 0) for thread, now in used().items()) / 1e8
+            print(f"wake-up among {size:,} tasks: {statistics.median(samples[1:]):.1f} ms; idle: {idle:.3f}% of a core", flush=True)
 
 
 def node_listing(ase: str, node: str) -> None:

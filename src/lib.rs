@@ -1,5 +1,9 @@
 #![doc = include_str!("../docs/embedding.md")]
 #![warn(missing_docs)]
+#![cfg_attr(
+    not(all(feature = "net", feature = "postgres")),
+    allow(dead_code, unused_imports, reason = "a few helpers of other modules serve only these features")
+)]
 // `scripts/fuzz` links the library as a program, with libFuzzer's `main`.
 #![cfg_attr(fuzzing, no_main)]
 
