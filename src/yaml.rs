@@ -68,7 +68,7 @@ pub(crate) struct YamlError {
 
 /// Reads a text file that a person wrote: UTF-8 of at most [`MAX_BYTES`].
 pub(crate) fn read_text(file: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(8 << 10);
     std::fs::File::open(file)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_BYTES {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, too_large()));

@@ -1,22 +1,24 @@
-//! The lock protocol of the npm package `proper-lockfile`, with a proof of ownership added.
+//! The lock protocol of the npm package `proper-lockfile`, with a quick way to take it and to recover it.
 //!
 //! Whoever creates the directory `<path>.lock` has the lock, and touches it at least every five seconds. Others may
-//! remove it once it is ten seconds old. The directory must stay empty, so the proof is a file beside it,
-//! `<path>.owner.lock`. That names the directory's inode and time, and is held with `flock`, which the system
-//! releases when its holder dies. So whoever gets the `flock` and finds the directory named can remove it at once.
+//! remove it once it is ten seconds old.
+//!
+//! On a local disk, ours is *marked* by having no write permission. A marked directory is held by whoever has the
+//! `flock` on it, which the system releases when its holder dies, so the next process takes it over at once. And a
+//! directory costs as much to create and free as a save, so one can be set aside among [`Spares`] and renamed back.
 
-use std::fs::{self, File, Metadata, TryLockError};
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
+use rustix::fs::{AtFlags, CWD, RenameFlags, Timespec, Timestamps, UTIME_NOW, renameat_with, utimensat};
 
-use super::existing;
+use super::{existing, is_local};
 
 /// How long a lock may go untouched.
 const STALE: Duration = Duration::from_secs(10);
@@ -24,6 +26,8 @@ const STALE: Duration = Duration::from_secs(10);
 const REFRESH: Duration = Duration::from_secs(3);
 /// How long to wait for a lock. It outlasts the lock of a holder that died.
 const PATIENCE: Duration = Duration::from_secs(15);
+/// The permissions of a marked directory.
+const MARKED: u32 = 0o555;
 
 /// A held lock. Dropping it releases it.
 pub(crate) struct DirectoryLock {
@@ -32,193 +36,215 @@ pub(crate) struct DirectoryLock {
     _refresher: Option<mpsc::Sender<()>>,
 }
 
+/// The directories that brief locks have set aside as `<path>.spare.lock`. Dropping it removes them.
+///
+/// One that a killed process leaves is empty, and the next lock uses it up.
+#[derive(Default)]
+pub(crate) struct Spares(Mutex<BTreeSet<PathBuf>>);
+
 impl DirectoryLock {
     /// Blocks until it has `<path>.lock`, which it keeps fresh for as long as it is held.
     ///
     /// Fails with [`ErrorKind::TimedOut`] if someone else keeps it for about 15 seconds.
     pub(crate) fn acquire(path: &Path) -> io::Result<Self> {
-        let held = Self::acquire_briefly(path)?.held;
+        let held = Arc::new(Waiter::new(path).block()?);
         let (sender, receiver) = mpsc::channel();
-        let lock: Weak<Held> = Arc::downgrade(&held);
+        let lock = Arc::downgrade(&held);
         std::thread::Builder::new().name("lock".into()).spawn(move || {
-            while receiver.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout)
-                && let Some(lock) = lock.upgrade()
-            {
-                // A lock that cannot be touched goes stale and is taken, which `verify` then reports.
-                let _ = lock.directory.set_modified(SystemTime::now()).and_then(|()| lock.prove());
-            }
+            while receiver.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) && refresh(&lock) {}
         })?;
         Ok(Self { held, _refresher: Some(sender) })
     }
 
-    /// Like [`acquire`](Self::acquire), for a few system calls' time: nothing keeps the lock fresh.
-    pub(crate) fn acquire_briefly(path: &Path) -> io::Result<Self> {
-        let began = Instant::now();
-        let mut waiter = Waiter { path, obstacle: None };
-        let mut pause = Duration::from_micros(100);
-        loop {
-            if let Some(held) = waiter.attempt()? {
-                return Ok(Self { held: Arc::new(held), _refresher: None });
-            } else if began.elapsed() > PATIENCE {
-                let message = format!("another process keeps the lock {}", beside(path, ".lock").display());
-                return Err(io::Error::new(ErrorKind::TimedOut, message));
+    /// Like [`acquire`](Self::acquire), with a task of the Tokio runtime in place of each thread.
+    pub(crate) async fn acquire_async(path: &Path) -> io::Result<Self> {
+        let mut waiter = Waiter::new(path);
+        let held = loop {
+            match waiter.attempt()? {
+                Some(held) => break Arc::new(held),
+                None => tokio::time::sleep(waiter.pause()?).await,
             }
-            std::thread::sleep(pause.mul_f32(rand::random_range(0.5..1.5)));
-            pause = (pause * 2).min(Duration::from_millis(20));
-        }
+        };
+        let lock = Arc::downgrade(&held);
+        tokio::spawn(async move {
+            while refresh(&lock) {
+                tokio::time::sleep(REFRESH).await;
+            }
+        });
+        Ok(Self { held, _refresher: None })
     }
 
-    /// Keeps the system from freeing the directory, though not from releasing the lock, until the result is dropped.
-    pub(crate) fn pin(&self) -> Option<File> {
-        self.held.directory.try_clone().ok()
+    /// Like [`acquire`](Self::acquire), for a few system calls' time: nothing keeps the lock fresh.
+    pub(crate) fn acquire_briefly(path: &Path, spares: &Spares) -> io::Result<Self> {
+        let mut waiter = Waiter::new(path);
+        let mut held = waiter.block()?;
+        if held.is_marked {
+            spares.0.lock().unwrap_or_else(PoisonError::into_inner).insert(waiter.spare.clone());
+            held.spare = Some(waiter.spare);
+        }
+        Ok(Self { held: Arc::new(held), _refresher: None })
     }
 
     /// Fails if the lock was taken away, as happens to a process that was suspended. Call it before each write.
     pub(crate) fn verify(&self) -> io::Result<()> {
-        if is_at(&self.held.directory, &self.held.path) {
+        if is_at(self.held.place, &self.held.path) {
             return Ok(());
         }
         Err(io::Error::other(format!("the lock {} was taken by another process", self.held.path.display())))
     }
 }
 
+impl Drop for Spares {
+    fn drop(&mut self) {
+        for spare in self.0.get_mut().unwrap_or_else(PoisonError::into_inner).iter() {
+            let _ = fs::remove_dir(spare);
+        }
+    }
+}
+
+/// A device and an inode.
+type Place = (u64, u64);
+
 struct Held {
     path: PathBuf,
     /// While it is open, no other directory can get its inode.
     directory: File,
-    proof: Proof,
-}
-
-impl Held {
-    fn prove(&self) -> io::Result<()> {
-        self.proof.record(&self.directory.metadata()?)
-    }
+    place: Place,
+    is_marked: bool,
+    /// Where the directory goes on release, if it is kept.
+    spare: Option<PathBuf>,
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if is_at(&self.directory, &self.path) {
+        if is_at(self.place, &self.path) && self.spare.as_ref().is_none_or(|spare| rename(&self.path, spare).is_err()) {
             let _ = fs::remove_dir(&self.path);
         }
+        // Closing is not enough while a child that is being spawned shares the descriptor.
+        let _ = self.directory.unlock();
     }
 }
 
-struct Waiter<'a> {
-    path: &'a Path,
-    /// What was in the way at the last attempt, and since when it has been unchanged.
-    obstacle: Option<(String, Instant)>,
+/// Touches a lock, unless it was released. One that cannot be touched goes stale, which `verify` then reports.
+fn refresh(lock: &Weak<Held>) -> bool {
+    lock.upgrade().map(|lock| lock.directory.set_modified(SystemTime::now())).is_some()
 }
 
-impl Waiter<'_> {
-    fn attempt(&mut self) -> io::Result<Option<Held>> {
-        let (lock_path, proof_path) = (beside(self.path, ".lock"), beside(self.path, ".owner.lock"));
-        let proof = Proof::seize(&proof_path)?;
-        let found = existing(lock_path.symlink_metadata())?;
-        let Some(proof) = proof else {
-            // A living process of ours is in the way, and only one that was suspended stays so for long.
-            let holder = existing(proof_path.metadata())?;
-            if self.has_outlasted(format!("{:?}", [&found, &holder].map(|file| file.as_ref().map(identity)))) {
-                existing(fs::remove_file(&proof_path))?;
-                found.map(|_| existing(fs::remove_dir(&lock_path))).transpose()?;
+struct Waiter {
+    path: PathBuf,
+    spare: PathBuf,
+    began: Instant,
+    pause: Duration,
+    /// What was in the way at the last attempt, and since when it has been unchanged.
+    obstacle: Option<((Place, SystemTime), Instant)>,
+}
+
+impl Waiter {
+    fn new(path: &Path) -> Self {
+        let (path, spare) = (beside(path, ".lock"), beside(path, ".spare.lock"));
+        Self { path, spare, began: Instant::now(), pause: Duration::from_micros(50), obstacle: None }
+    }
+
+    fn block(&mut self) -> io::Result<Held> {
+        loop {
+            match self.attempt()? {
+                Some(held) => return Ok(held),
+                None => std::thread::sleep(self.pause()?),
             }
-            return Ok(None);
-        };
-        if let Some(found) = found {
-            let is_stale = found.modified()?.elapsed().is_ok_and(|age| age > STALE);
-            // Watching a lock also ends one whose time lies ahead because the clock was set back.
-            if proof.names(&found) {
-                tracing::debug!("removing {}: its holder has died", lock_path.display());
-            } else if is_stale || self.has_outlasted(identity(&found)) {
-                tracing::debug!("removing {}: it is stale", lock_path.display());
-            } else {
+        }
+    }
+
+    /// How long to wait before the next attempt, unless the patience is used up.
+    fn pause(&mut self) -> io::Result<Duration> {
+        if self.began.elapsed() > PATIENCE {
+            let message = format!("another process keeps the lock {}", self.path.display());
+            return Err(io::Error::new(ErrorKind::TimedOut, message));
+        }
+        self.pause = (self.pause * 2).min(Duration::from_millis(20));
+        Ok(self.pause.mul_f32(rand::random_range(0.5..1.5)))
+    }
+
+    fn attempt(&mut self) -> io::Result<Option<Held>> {
+        // A network file system may keep an `flock` to one machine.
+        let is_marking = self.is_on_local_disk()?;
+        let is_placed = self.place(is_marking)?;
+        let directory = match existing(
+            File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(&self.path),
+        ) {
+            Ok(Some(directory)) => directory,
+            // That of another user can only be waited out.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && !is_placed => {
+                existing(self.path.symlink_metadata())?.map(|found| self.remove_if_stale(&found, false)).transpose()?;
                 return Ok(None);
             }
-            existing(fs::remove_dir(&lock_path))?;
-        }
-        match create(&lock_path, &beside(self.path, ".new.lock"), &proof) {
-            Ok(directory) => Ok(Some(Held { path: lock_path, directory, proof })),
-            Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
-    fn has_outlasted(&mut self, obstacle: String) -> bool {
-        self.obstacle.take_if(|(seen, _)| *seen != obstacle);
-        self.obstacle.get_or_insert((obstacle, Instant::now())).1.elapsed() > STALE
-    }
-}
-
-/// Creates the directory under another name first, so that it is never in its place without its proof.
-fn create(lock_path: &Path, draft_path: &Path, proof: &Proof) -> io::Result<File> {
-    let create_proven = |path| {
-        fs::create_dir(path)?;
-        let directory = File::open(path)?;
-        // The proof only shortens the wait after a crash, and on a full disk the lock is needed to delete tasks.
-        let _ = proof.record(&directory.metadata()?);
-        io::Result::Ok(directory)
-    };
-    let result = create_proven(draft_path).and_then(|directory| {
-        match renameat_with(CWD, draft_path, CWD, lock_path, RenameFlags::NOREPLACE) {
-            // Network file systems lack this way of renaming.
-            Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => {
-                fs::remove_dir(draft_path).and_then(|()| create_proven(lock_path))
-            }
-            result => Ok(result.map(|()| directory)?),
-        }
-    });
-    result.inspect_err(|_| drop(fs::remove_dir(draft_path)))
-}
-
-/// The file that names the lock directory, held with `flock`. Dropping it removes it.
-struct Proof {
-    path: PathBuf,
-    file: File,
-}
-
-impl Proof {
-    /// `None` means that a living process has it.
-    fn seize(path: &Path) -> io::Result<Option<Self>> {
-        let mut options = File::options();
-        options.read(true).write(true).create(true).custom_flags(libc::O_NOFOLLOW);
-        let file = match options.open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                path.parent().map(fs::create_dir_all).transpose()?;
-                options.open(path)?
-            }
-            // The file of another user can be held and read all the same.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => File::open(path).map_err(|_| error)?,
-            result => result?,
+            missing => return missing.map(|_| None),
         };
-        Ok(match file.try_lock() {
-            Err(TryLockError::WouldBlock) => None,
-            // Where there is no `flock`, nothing tells a dead holder from a living one, so its record must not count.
-            Err(TryLockError::Error(_)) => Some(Self { path: path.to_owned(), file: tempfile::tempfile()? }),
-            Ok(()) => is_at(&file, path).then(|| Self { path: path.to_owned(), file }),
-        })
+        // The `flock` also keeps two waiters from each removing what they took for the same stale lock.
+        let is_busy = matches!(directory.try_lock(), Err(TryLockError::WouldBlock));
+        let found = directory.metadata()?;
+        if !is_at(place(&found), &self.path) {
+            return Ok(None);
+        }
+        // A marked directory that we placed may have been taken over, and one that we did not may have no holder.
+        let is_ours = if is_marking { is_marked(&found) && !is_busy } else { is_placed };
+        if !is_ours {
+            return self.remove_if_stale(&found, is_busy).map(|()| None);
+        }
+        let (path, place) = (self.path.clone(), place(&found));
+        let held = Held { path, directory, place, is_marked: is_marking, spare: None };
+        if !is_placed {
+            tracing::debug!("taking over {}: no process holds it", self.path.display());
+        }
+        // That of another user cannot be kept fresh. Dropping it makes room for our own.
+        Ok((!is_marking || held.directory.set_modified(SystemTime::now()).is_ok()).then_some(held))
     }
 
-    fn record(&self, directory: &Metadata) -> io::Result<()> {
-        self.file.write_all_at(Self::text(directory).as_bytes(), 0)
+    fn is_on_local_disk(&self) -> io::Result<bool> {
+        let dir = super::parent(&self.path);
+        let found =
+            rustix::fs::statfs(dir).or_else(|_| fs::create_dir_all(dir).and_then(|()| Ok(rustix::fs::statfs(dir)?)));
+        Ok(is_local(&found?))
     }
 
-    fn names(&self, directory: &Metadata) -> bool {
-        let expected = Self::text(directory);
-        let mut recorded = vec![0; expected.len()];
-        self.file.read_exact_at(&mut recorded, 0).is_ok() && recorded == expected.as_bytes()
+    /// Puts a directory at the path. `false` means that something is in the way.
+    fn place(&self, is_marking: bool) -> io::Result<bool> {
+        // It is touched first, or it would arrive stale.
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        let touch =
+            || utimensat(CWD, &self.spare, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty());
+        if is_marking
+            && self.spare.symlink_metadata().is_ok_and(|spare| is_marked(&spare))
+            && touch().is_ok()
+            && rename(&self.spare, &self.path).is_ok()
+        {
+            return Ok(true);
+        }
+        match DirBuilder::new().mode(if is_marking { MARKED } else { 0o777 }).create(&self.path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            created => created.map(|()| true),
+        }
     }
 
-    /// It has the host because a network file system may keep an `flock` to one machine.
-    fn text(directory: &Metadata) -> String {
-        format!("{} {}\n", identity(directory), nix::unistd::gethostname().unwrap_or_default().display())
+    /// A lock that a living process of ours has, `is_busy`, stays unchanged for long only if that was suspended.
+    fn remove_if_stale(&mut self, found: &Metadata, is_busy: bool) -> io::Result<()> {
+        let obstacle = (place(found), found.modified()?);
+        let is_old = !is_busy && obstacle.1.elapsed().is_ok_and(|age| age > STALE);
+        // Watching a lock also ends one whose time lies ahead because the clock was set back.
+        self.obstacle.take_if(|(seen, _)| *seen != obstacle);
+        if is_old || self.obstacle.get_or_insert((obstacle, Instant::now())).1.elapsed() > STALE {
+            tracing::debug!("removing {}: it is stale", self.path.display());
+            existing(fs::remove_dir(&self.path))?;
+        }
+        Ok(())
     }
 }
 
-impl Drop for Proof {
-    fn drop(&mut self) {
-        if is_at(&self.file, &self.path) {
-            let _ = fs::remove_file(&self.path);
-        }
-    }
+fn is_marked(found: &Metadata) -> bool {
+    found.is_dir() && found.permissions().readonly()
+}
+
+fn rename(from: &Path, to: &Path) -> rustix::io::Result<()> {
+    renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -227,11 +253,10 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-fn identity(file: &Metadata) -> String {
-    format!("{} {}.{:09}", file.ino(), file.mtime(), file.mtime_nsec())
+fn place(file: &Metadata) -> Place {
+    (file.dev(), file.ino())
 }
 
-fn is_at(file: &File, path: &Path) -> bool {
-    let (own, found) = (file.metadata(), path.symlink_metadata());
-    own.is_ok_and(|own| found.is_ok_and(|found| (own.dev(), own.ino()) == (found.dev(), found.ino())))
+fn is_at(own: Place, path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| place(&found) == own)
 }

@@ -1,10 +1,14 @@
 //! Files that several processes share: writing one in a single step, and locking.
 
 mod atomic;
+mod disk;
 mod lock;
 
+use std::path::Path;
+
 pub(crate) use atomic::{Access, Draft, sync_directory, write_atomically};
-pub(crate) use lock::DirectoryLock;
+pub(crate) use disk::is_local;
+pub(crate) use lock::{DirectoryLock, Spares};
 
 /// Turns "no such file" into `None`.
 pub(crate) fn existing<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
@@ -12,4 +16,8 @@ pub(crate) fn existing<T>(result: std::io::Result<T>) -> std::io::Result<Option<
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

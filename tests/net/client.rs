@@ -96,9 +96,6 @@ async fn a_take_knows_of_writes_through_another_server_on_the_same_files() {
     let (first, second) = (Sandbox::new(), Sandbox::new());
     let (_first, writer) = serve_project(&first, "");
     let (_second, reader) = serve(&second, STORE, &format!("--basedir {}/tasks", first.base.display()));
-    // A young watch of a directory names no tasks.
-    let early = connect(reader).watch().await.unwrap();
-    settle(&*early).await;
     takes_are_never_stale(writer, reader).await;
     writer.send("PUT /projects/p/tasks/t1", plan("Shared", json!({}))).is(201);
     super::routes::append_concurrently(&[writer, reader, writer, reader]);

@@ -159,7 +159,7 @@ fn only_the_user_may_put_the_store_outside_the_project() {
 #[test]
 fn the_ignore_file_is_created_once() {
     let sandbox = Sandbox::new();
-    sandbox.sh("git init -q; mkdir .ase/agent; touch .ase/agent/a.log .ase/task.owner.lock");
+    sandbox.sh("git init -q; mkdir .ase/agent; touch .ase/agent/a.log .ase/task.lock");
     discover(&sandbox).ensure_gitignore().unwrap();
     assert_eq!(sandbox.sh("git status --porcelain"), "");
     sandbox.write(".ase/.gitignore", "mine\n");

@@ -111,7 +111,7 @@ fn stuck_holder(sandbox: &Sandbox, command: &str) -> (Running, File) {
     let holder = sandbox.spawn(command);
     let end = File::options().write(true).open(&pipe).unwrap();
     fs::remove_file(pipe).unwrap();
-    assert_eq!(entries(sandbox, ".ase"), "task task.lock task.owner.lock");
+    assert_eq!(entries(sandbox, ".ase"), "task task.lock");
     assert_eq!(entries(sandbox, ".ase/task.lock"), "");
     (holder, end)
 }
@@ -122,11 +122,57 @@ fn the_lock_of_a_killed_process_of_ours_is_broken_without_waiting_for_it_to_go_s
     sandbox.task("a", "");
     let (holder, _end) = stuck_holder(&sandbox, "task rename a b");
     holder.stop(Signal::SIGKILL);
-    sandbox.ase("--log-level debug task rename a c").success().says("its holder has died");
+    sandbox.ase("--log-level debug task rename a c").success().says("no process holds it");
     assert_eq!(
         (entries(&sandbox, ".ase"), entries(&sandbox, ".ase/task")),
         ("task".into(), "PROJECT.yaml TASK-c.md".into())
     );
+}
+
+#[test]
+fn an_agent_reuses_one_lock_directory_and_leaves_none_behind() {
+    let sandbox = Sandbox::new();
+    sandbox.task("a", "");
+    let hook = r#"async start(ctx) {
+        const inodes = new Set()
+        for (const count of ["1", "2", "3"]) {
+            await ctx.update("a", { keys: { Count: count } })
+            inodes.add(fs.fstatSync(fs.openSync(".ase/task.spare.lock")).ino)
+        }
+        console.log(`directories: ${inodes.size}, locked: ${fs.existsSync(".ase/task.lock")}`)
+    }"#;
+    let definition = format!("{{ state: {{ incoming: 'SHELVED' }}, prompt: {{ text: 'x' }}, hooks: {{ {hook} }} }}");
+    sandbox.write(".ase/agents/w.mjs", &format!("import fs from 'node:fs'; export default {definition}"));
+    sandbox.ase("agent w start -f -o --tool-command true").success().says("directories: 1, locked: false");
+    assert!(!entries(&sandbox, ".ase").contains(".lock"));
+}
+
+#[test]
+fn an_old_spare_becomes_a_fresh_lock_and_is_used_up() {
+    let sandbox = Sandbox::new();
+    sandbox.task("a", "");
+    sandbox.sh("mkdir -m 555 .ase/task.spare.lock; touch -t 200101010000 .ase/task.spare.lock");
+    let (holder, end) = stuck_holder(&sandbox, "task rename a b");
+    let touched = sandbox.root.join(".ase/task.lock").metadata().unwrap().modified().unwrap();
+    assert!(
+        touched
+            > sandbox.root.join(".ase/task/TASK-a.md").metadata().unwrap().modified().unwrap() - Duration::from_secs(1)
+    );
+    drop(end);
+    holder.finish().success();
+    assert_eq!(entries(&sandbox, ".ase"), "task");
+}
+
+#[test]
+fn what_is_no_directory_is_neither_used_as_a_lock_nor_removed() {
+    let sandbox = Sandbox::new();
+    sandbox.task("a", "");
+    sandbox.sh("echo kept > .ase/task.spare.lock; chmod 444 .ase/task.spare.lock");
+    sandbox.ase("task assign a ada").success();
+    assert_eq!(sandbox.sh("cat .ase/task.spare.lock"), "kept");
+    sandbox.sh("mkfifo .ase/task.lock");
+    sandbox.ase("task assign a bob").failure().says("cannot lock").says("Not a directory");
+    assert_eq!(sandbox.key("a", "Assignee"), "ada");
 }
 
 fn a_holder_that_was_suspended_loses_its_lock_and_decides_anew() {

@@ -45,9 +45,8 @@ impl ProcessFiles {
 
     /// Keeps other processes from writing or removing the state file.
     pub(super) async fn lock(&self) -> Result<DirectoryLock> {
-        let state = self.state.clone();
         // The wait is for another process's whole start, and an interrupt must be able to cut it short.
-        match tokio::task::spawn_blocking(move || DirectoryLock::acquire(&state)).await? {
+        match DirectoryLock::acquire_async(&self.state).await {
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                 bail!("\"{}\" is already being started concurrently", self.name)
             }

@@ -10,11 +10,10 @@ use std::sync::Mutex;
 
 use nix::errno::Errno;
 use nix::sys::inotify::{AddWatchFlags as Flags, InitFlags, Inotify, WatchDescriptor};
-use nix::sys::statfs::fstatfs;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use super::task_id;
+use super::{late_close, task_id};
 use crate::store::{Inbox, locked};
 
 /// The events of one directory, or of its nearest ancestor while it does not exist.
@@ -23,6 +22,8 @@ pub(super) struct Events {
     queue: Inotify,
     readiness: AsyncFd<OwnedFd>,
     target: Mutex<Option<Target>>,
+    /// Without it, closing the queue only takes longer.
+    _keeper: Option<OwnedFd>,
 }
 
 struct Target {
@@ -40,7 +41,8 @@ impl Events {
         let descriptor = queue.as_fd().try_clone_to_owned()?;
         // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.
         let readiness = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE)? };
-        let events = Self { dir: dir.to_owned(), queue, readiness, target: Mutex::new(None) };
+        let _keeper = late_close::hold(queue.as_fd()).ok();
+        let events = Self { dir: dir.to_owned(), queue, readiness, target: Mutex::new(None), _keeper };
         events.drain(&Inbox::default())?;
         Ok(events)
     }
@@ -109,20 +111,7 @@ impl Place {
     }
 }
 
-/// Whether every write to the file passes through this kernel, unlike on NFS or in a folder shared with a host.
+/// Whether every write to the file passes through this kernel.
 pub(super) fn is_local(file: &File) -> bool {
-    /// ext2 to ext4, XFS, Btrfs, tmpfs, ramfs, OverlayFS, ZFS, F2FS, bcachefs and eCryptfs.
-    const LOCAL: [u32; 10] = [
-        0xef53,
-        0x5846_5342,
-        0x9123_683e,
-        0x0102_1994,
-        0x8584_58f6,
-        0x794c_7630,
-        0x2fc1_2fc1,
-        0xf2f5_2010,
-        0xca45_1a4e,
-        0xf15f,
-    ];
-    fstatfs(file).is_ok_and(|found| LOCAL.contains(&(found.filesystem_type().0 as u32)))
+    rustix::fs::fstatfs(file).is_ok_and(|found| crate::files::is_local(&found))
 }

@@ -3,6 +3,8 @@
 mod file;
 #[cfg(target_os = "linux")]
 mod inotify;
+#[cfg(target_os = "linux")]
+mod late_close;
 mod projects;
 mod read;
 mod registration;
@@ -16,9 +18,11 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 pub use projects::LocalProjects;
+use tokio::sync::oneshot;
 
 use super::revision::{Revisable, Revision};
 use super::{Condition, Registration, Settings, StoreError, TaskStore, Watch, locked};
+use crate::files::Spares;
 use crate::task::{Lifecycle, Summary, Task, TaskId};
 
 /// The files `TASK-<id>.md` in a directory. The first write creates it; reading never writes.
@@ -36,6 +40,7 @@ struct Directory {
     unwatchable: Mutex<HashSet<TaskId>>,
     /// The drafts that a listing came across. The next write removes those of processes that were killed.
     drafts: Mutex<Vec<PathBuf>>,
+    spares: Spares,
     warnings: Mutex<HashSet<String>>,
 }
 
@@ -70,6 +75,7 @@ impl LocalStore {
             registration: Mutex::default(),
             unwatchable: Mutex::default(),
             drafts: Mutex::default(),
+            spares: Spares::default(),
             warnings: Mutex::default(),
         }))
     }
@@ -81,7 +87,22 @@ impl LocalStore {
     ) -> Result<T, StoreError> {
         let directory = self.0.clone();
         let result = tokio::task::spawn_blocking(move || work(&directory)).await;
-        result.map_err(|error| StoreError::Unavailable(format!("the task store was interrupted: {error}")))?
+        result.map_err(interrupted)?
+    }
+
+    /// Like [`blocking`](Self::blocking), but the thread lets go of the remains after it has answered.
+    async fn saving(
+        &self,
+        save: impl FnOnce(&Directory) -> Result<write::Remains, StoreError> + Send + 'static,
+    ) -> Result<(), StoreError> {
+        let (directory, (reply, answer)) = (self.0.clone(), oneshot::channel());
+        tokio::task::spawn_blocking(move || {
+            let remains = save(&directory);
+            // The caller may end the process next, and the last owner has to remove the spare lock before that.
+            drop(directory);
+            reply.send(remains.as_ref().map(drop).map_err(Clone::clone))
+        });
+        answer.await.map_err(interrupted)?
     }
 }
 
@@ -112,20 +133,18 @@ impl TaskStore for LocalStore {
     }
 
     async fn save(&self, task: Task, condition: Condition<'_>) -> Result<(), StoreError> {
-        let remains = match condition {
-            Condition::Always => self.blocking(|directory| directory.save(task, Condition::Always)).await,
-            Condition::Absent => self.blocking(|directory| directory.save(task, Condition::Absent)).await,
+        match condition {
+            Condition::Always => self.saving(|directory| directory.save(task, Condition::Always)).await,
+            Condition::Absent => self.saving(|directory| directory.save(task, Condition::Absent)).await,
             Condition::Unchanged(loaded) => {
                 let loaded = loaded.clone();
-                self.blocking(move |directory| directory.save(task, Condition::Unchanged(&loaded))).await
+                self.saving(move |directory| directory.save(task, Condition::Unchanged(&loaded))).await
             }
             Condition::Tag(tag) => {
                 let tag = tag.to_owned();
-                self.blocking(move |directory| directory.save(task, Condition::Tag(&tag))).await
+                self.saving(move |directory| directory.save(task, Condition::Tag(&tag))).await
             }
-        }?;
-        tokio::task::spawn_blocking(|| drop(remains));
-        Ok(())
+        }
     }
 
     async fn delete(&self, id: &TaskId) -> Result<bool, StoreError> {
@@ -148,7 +167,7 @@ impl TaskStore for LocalStore {
     }
 
     async fn watch(&self) -> Result<Box<dyn Watch>, StoreError> {
-        Ok(Box::new(watch::DirectoryWatch::start(self.clone())?))
+        Ok(Box::new(watch::DirectoryWatch::start(self.clone())))
     }
 }
 
@@ -190,6 +209,10 @@ impl Directory {
 /// The id in the name of a task file.
 fn task_id(name: &std::ffi::OsStr) -> Option<TaskId> {
     name.to_str()?.strip_prefix("TASK-")?.strip_suffix(".md")?.parse().ok()
+}
+
+fn interrupted(cause: impl std::fmt::Display) -> StoreError {
+    StoreError::Unavailable(format!("the task store was interrupted: {cause}"))
 }
 
 /// Describes the failure to do something to a file.

@@ -14,8 +14,6 @@ use super::{Directory, LocalStore};
 use crate::store::{Changed, Inbox, StoreError, Watch, locked};
 use crate::task::TaskId;
 
-/// A process that has used inotify takes over 10 ms longer to exit. For this long, a small store is listed instead.
-const YOUTH: Duration = Duration::from_millis(100);
 /// The pause between two looks, unless a look takes so long that it would keep a core busy.
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// The pause between two checks that the path still leads to the watched directory.
@@ -23,15 +21,12 @@ const PATH_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(super) struct DirectoryWatch {
     store: LocalStore,
-    started: Instant,
     source: Mutex<Source>,
     seen: Arc<Seen>,
 }
 
 #[derive(Clone)]
 enum Source {
-    /// Everything counts as changed.
-    Young,
     Events(Arc<Events>),
     Looking,
 }
@@ -45,27 +40,15 @@ struct Seen {
 }
 
 impl DirectoryWatch {
-    pub(super) fn start(store: LocalStore) -> Result<Self, StoreError> {
-        let is_small = store.0.few_ids()?.is_some();
-        let watch = Self { store, started: Instant::now(), source: Mutex::new(Source::Young), seen: Arc::default() };
-        if !is_small {
-            *locked(&watch.source) = watch.mature();
-        }
-        Ok(watch)
+    pub(super) fn start(store: LocalStore) -> Self {
+        let watch = Self { store, source: Mutex::new(Source::Looking), seen: Arc::default() };
+        *locked(&watch.source) = Events::start(watch.store.dir())
+            .map_or_else(|error| watch.without_events(&error), |events| Source::Events(events.into()));
+        watch
     }
 
     fn source(&self) -> Source {
-        let mut source = locked(&self.source);
-        if matches!(*source, Source::Young) && self.started.elapsed() >= YOUTH {
-            *source = self.mature();
-            self.seen.inbox.add(None);
-        }
-        source.clone()
-    }
-
-    fn mature(&self) -> Source {
-        Events::start(self.store.dir())
-            .map_or_else(|error| self.without_events(&error), |events| Source::Events(events.into()))
+        locked(&self.source).clone()
     }
 
     fn without_events(&self, error: &io::Error) -> Source {
@@ -97,7 +80,6 @@ impl DirectoryWatch {
     async fn pause(&self) {
         let look_interval = LOOK_INTERVAL.max(*locked(&self.seen.look_time) * 50);
         match self.source() {
-            Source::Young => tokio::time::sleep_until((self.started + YOUTH).into()).await,
             Source::Looking => tokio::time::sleep(look_interval).await,
             Source::Events(events) => {
                 let has_unwatchable = !locked(&self.store.0.unwatchable).is_empty();
@@ -128,9 +110,6 @@ impl Watch for DirectoryWatch {
     }
 
     async fn take(&self) -> Result<Changed, StoreError> {
-        if matches!(self.source(), Source::Young) {
-            return Ok(Changed::Unknown);
-        }
         self.collect().await?;
         Ok(self.seen.inbox.drain())
     }
@@ -191,7 +170,7 @@ mod tests {
     #[tokio::test]
     async fn without_events_every_change_is_still_seen() {
         let dir = tempfile::tempdir().unwrap();
-        let watch = DirectoryWatch::start(LocalStore::new(dir.path().join("tasks"))).unwrap();
+        let watch = DirectoryWatch::start(LocalStore::new(dir.path().join("tasks")));
         *locked(&watch.source) = watch.without_events(&io::ErrorKind::OutOfMemory.into());
         let (file, only_a) = (dir.path().join("tasks/TASK-a.md"), Changed::Tasks(["a".parse().unwrap()].into()));
         assert_eq!(watch.take().await.unwrap(), Changed::Tasks([].into()));

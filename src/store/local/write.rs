@@ -19,16 +19,16 @@ const ATTEMPTS: usize = 100;
 /// A draft of this age belongs to no living process.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
-/// What a save has removed from the directory, still open. The system frees a file as it is closed, which on some
+/// The file that a save has replaced, still open. The system frees a file as it is closed, which on some
 /// disks takes as long as a write, and no one needs to wait for that.
-pub(super) type Remains = Vec<File>;
+pub(super) type Remains = Option<File>;
 
 /// The lock beside the store's path and, if that path is a link, also the one beside the directory itself. Other
 /// implementations know only the first, but writers that come by different links meet only at the second.
 struct StoreLock(Vec<DirectoryLock>);
 
 impl StoreLock {
-    fn acquire(dir: &Path, acquire: fn(&Path) -> io::Result<DirectoryLock>) -> Result<Self, StoreError> {
+    fn acquire(dir: &Path, acquire: impl Fn(&Path) -> io::Result<DirectoryLock>) -> Result<Self, StoreError> {
         let paths = [dir.to_owned()].into_iter().chain(dir.is_symlink().then(|| dir.canonicalize().ok()).flatten());
         paths.map(|path| acquire(&path).map_err(failed("lock", &path))).collect::<Result<_, _>>().map(Self)
     }
@@ -49,7 +49,7 @@ impl Directory {
             let text = admit(task.clone(), stored.as_ref(), condition, lifecycle)?.text;
             let draft = Draft::write(&path, text.as_bytes(), Access::Usual).map_err(failed("write", &path))?;
 
-            let lock = StoreLock::acquire(&self.path, DirectoryLock::acquire_briefly)?;
+            let lock = StoreLock::acquire(&self.path, |path| DirectoryLock::acquire_briefly(path, &self.spares))?;
             let file = self.project_file()?;
             let registration = self.in_force(file.as_ref());
             if registration.lifecycle != lifecycle || self.content(&task.id)? != before || lock.verify().is_err() {
@@ -60,8 +60,7 @@ impl Directory {
                 // That waited for the disk, so all is checked again.
                 continue;
             }
-            let replaced = before.and_then(|_| File::open(&path).ok());
-            let remains = lock.0.iter().filter_map(DirectoryLock::pin).chain(replaced).collect();
+            let remains = before.and_then(|_| File::open(&path).ok());
             let dir = draft.publish().map_err(failed("write", &path))?;
             drop(lock);
             self.remove_abandoned_drafts();
