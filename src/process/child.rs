@@ -16,15 +16,15 @@ use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::stat::Mode;
 use nix::unistd::Pid;
 use tokio::net::unix::pipe::{Receiver, Sender};
-use tokio::signal::unix::{self, SignalKind};
 
 use super::Exit;
+use super::news::News;
 use crate::Environment;
 
 /// The leader of a new process group. If it is dropped before it has ended, the group is killed.
 pub(super) struct Child {
     pub(super) pid: Pid,
-    child_signals: unix::Signal,
+    news: News,
     exit: Option<Exit>,
 }
 
@@ -58,9 +58,7 @@ impl Child {
         actions.add_dup2(stderr.1.as_raw_fd(), libc::STDERR_FILENO)?;
         add_change_of_dir(&mut actions, dir)?;
 
-        // Whoever started us may have blocked the signal that tells of a child's end.
-        SigSet::from(Signal::SIGCHLD).thread_unblock()?;
-        let child_signals = unix::signal(SignalKind::child())?;
+        keep_exit_statuses()?;
         let attributes = attributes()?;
         let pid = match posix_spawn(path, &actions, &attributes, &args, &variables) {
             // An executable text without `#!` is a shell script, as POSIX says of `execvp`.
@@ -70,7 +68,7 @@ impl Child {
             }
             spawned => spawned?,
         };
-        let child = Self { pid, child_signals, exit: None };
+        let child = Self { pid, news: News::of(pid).inspect_err(|_| abandon(pid))?, exit: None };
         let pipes = Pipes {
             stdin: stdin.map(|(_, writer)| Sender::from_owned_fd_unchecked(non_blocking(writer)?)).transpose()?,
             stdout: Receiver::from_owned_fd_unchecked(non_blocking(stdout.0)?)?,
@@ -85,7 +83,7 @@ impl Child {
             if let Some(exit) = self.try_wait() {
                 return exit;
             }
-            self.child_signals.recv().await;
+            self.news.next().await;
         }
     }
 
@@ -101,12 +99,28 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if self.exit.is_none() {
-            let pid = self.pid;
-            let _ = killpg(pid, Signal::SIGKILL);
-            // It would stay a zombie unless someone waited for it.
-            let _ = std::thread::Builder::new().spawn(move || while collect(pid, 0).is_none() {});
+            abandon(self.pid);
         }
     }
+}
+
+fn abandon(pid: Pid) {
+    let _ = killpg(pid, Signal::SIGKILL);
+    // It would stay a zombie unless someone waited for it.
+    let _ = std::thread::Builder::new().spawn(move || while collect(pid, 0).is_none() {});
+}
+
+/// Whoever started us may have left `SIGCHLD` ignored, and then the system discards how a child ended.
+fn keep_exit_statuses() -> io::Result<()> {
+    // SAFETY: All zeroes is a valid `sigaction`, the first call only reads, and the second installs no handler.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        Errno::result(libc::sigaction(libc::SIGCHLD, std::ptr::null(), &raw mut present))?;
+        if present.sa_sigaction == libc::SIG_IGN {
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        }
+    }
+    Ok(())
 }
 
 /// `nix` is not used for this, because it loses the status of a child that a real-time signal ended.

@@ -4,6 +4,7 @@ mod child;
 pub(crate) mod daemon;
 mod group;
 mod identity;
+mod news;
 mod run;
 mod table;
 
