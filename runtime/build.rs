@@ -35,10 +35,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?);
     let target = env::var("TARGET")?;
     if env::args().nth(1).as_deref() == Some(CODE_CACHE_STEP) {
-        return snapshot::record_code_cache(target.leak(), &out);
+        return snapshot::record_code_cache(&out);
     }
     println!("cargo:rerun-if-changed=js");
-    println!("cargo:rustc-env=TARGET={target}");
     if cfg!(clippy) {
         return Ok(snapshot::create_empty(&out)?);
     }
@@ -47,7 +46,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             "ase-runtime cannot be cross-compiled: a V8 snapshot fits only the kind of machine that made it".into()
         );
     }
-    snapshot::create(Path::new("js"), PRELOAD, &out)?;
+    // SAFETY: no other thread exists yet. The snapshot is to keep no option of this machine.
+    unsafe { env::remove_var("NODE_OPTIONS") };
+    snapshot::create(&target, Path::new("js"), PRELOAD, &out)?;
     let status = process::Command::new(env::current_exe()?).arg(CODE_CACHE_STEP).status()?;
     status.success().then_some(()).ok_or_else(|| format!("recording the code cache ended with {status}").into())
 }

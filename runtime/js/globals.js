@@ -5,6 +5,7 @@ import { createConsole } from "ext:host/host.js";
 
 /** @param {string} name */
 const script = (name) => () => core.loadExtScript(`ext:deno_${name}.js`);
+const loadProcess = core.createLazyLoader("node:process");
 /** @type {[load: () => Record<string, unknown>, names: string][]} */
 const sources = [
   [script("web/00_url"), "URL URLSearchParams"],
@@ -34,7 +35,7 @@ const sources = [
   [loadCrypto, "crypto Crypto CryptoKey SubtleCrypto"],
   [core.createLazyLoader("node:buffer"), "Buffer"],
   [core.createLazyLoader("node:timers"), "clearImmediate clearInterval clearTimeout setImmediate setInterval setTimeout"],
-  [() => ({ process: core.createLazyLoader("node:process")().default }), "process"],
+  [() => ({ process: loadProcess().default }), "process"],
   [() => ({ console: console ??= createConsole() }), "console"],
 ];
 

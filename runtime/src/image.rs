@@ -14,7 +14,6 @@ macro_rules! aligned {
 }
 
 pub(crate) static IMAGE: Image = Image {
-    target: env!("TARGET"),
     snapshot: aligned!(concat!(env!("OUT_DIR"), "/snapshot.bin")),
     scripts: include!(concat!(env!("OUT_DIR"), "/scripts.rs")),
     modules: include!(concat!(env!("OUT_DIR"), "/modules.rs")),

@@ -37,6 +37,13 @@ impl Runtime {
         Builder::new()
     }
 
+    /// Begins what V8 does once in a process, in the background. A program that knows early that it will run a script
+    /// gains about a millisecond from this.
+    pub fn warm_up() {
+        // Without the thread, the first isolate does the work.
+        let _ = std::thread::Builder::new().spawn(ase_runtime_core::prepare_process);
+    }
+
     /// Loads and evaluates a TypeScript or JavaScript file, as `import()` does in Node.js: once per runtime.
     pub async fn load(&self, file: impl AsRef<Path>) -> Result<Module, Error> {
         self.import(&file_url(file.as_ref())?).await

@@ -15,8 +15,6 @@ use crate::tls::Roots;
 /// What the build script produces and the program embeds. Every table is sorted by specifier.
 #[derive(Clone, Copy)]
 pub struct Image {
-    /// The target triple that the image was made for.
-    pub target: &'static str,
     /// V8's start-up snapshot.
     pub snapshot: &'static [u8],
     /// The built-in scripts that stayed outside the snapshot.
@@ -31,8 +29,8 @@ pub struct Image {
 /// used, and V8 lowers this figure under a small memory limit.
 const INITIAL_YOUNG_GENERATION: usize = 32 << 20;
 
-/// Creates an isolate from the image. Must be called inside a Tokio runtime, on any thread.
-pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Result<JsRuntime, CoreError> {
+/// Does what V8 needs once in a process, unless it has been done.
+pub fn prepare_process() {
     static PROCESS: Once = Once::new();
     PROCESS.call_once(|| {
         // With protection keys, only descendants of the thread that initialised V8 could run JavaScript.
@@ -41,6 +39,11 @@ pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Resul
         // Deno's TLS code panics if the program has two providers and has chosen none. An earlier choice stands.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     });
+}
+
+/// Creates an isolate from the image. Must be called inside a Tokio runtime, on any thread.
+pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Result<JsRuntime, CoreError> {
+    prepare_process();
     let runtime = JsRuntime::try_new(RuntimeOptions {
         extensions: extensions(&loader),
         module_loader: Some(loader.clone()),
@@ -57,19 +60,21 @@ pub fn boot(image: Image, loader: Rc<Loader>, params: v8::CreateParams) -> Resul
     Ok(runtime)
 }
 
-/// Runs the per-isolate half of `js/bootstrap.js`. `natives` has the functions that `js/host.js` lists.
+/// Runs the per-isolate half of `js/bootstrap.js`. `natives` has the functions that `js/host.js` and
+/// `js/driver.js` call, and `signatures` the arity of each host function and whether it is async. Returns the
+/// driver's `run` and `answer`.
 pub fn start<'s>(
     scope: &mut v8::PinScope<'s, '_>,
-    image: Image,
     loader: &Loader,
     natives: v8::Local<'s, v8::Object>,
-) -> Result<(), Box<JsError>> {
+    signatures: &[(usize, bool)],
+) -> Result<[v8::Local<'s, v8::Function>; 2], Box<JsError>> {
     let facts = json!({
         "node": which::which("node").map_or("node".into(), |path| path.to_string_lossy().into_owned()),
         "pid": std::process::id(),
         "ppid": std::os::unix::process::parent_id(),
         "provided": loader.provided_urls().collect::<Vec<_>>(),
-        "target": image.target,
+        "signatures": signatures,
         "v8": v8::VERSION_STRING,
     });
     let facts = serde_v8::to_v8(scope, facts).expect("JSON converts to JavaScript");
@@ -77,12 +82,14 @@ pub fn start<'s>(
     let global = scope.get_current_context().global(scope);
     let name = v8::String::new(scope, "__start").expect("the name is short");
     let function = global.get(scope, name.into()).expect("the snapshot defines __start").cast::<v8::Function>();
-    let Some(report) = function.call(scope, global.into(), &[facts, natives.into()]) else {
+    let Some(parts) = function.call(scope, global.into(), &[facts, natives.into()]) else {
         let exception = scope.exception().unwrap_or_else(|| v8::undefined(scope).into());
         return Err(JsError::from_v8_exception(scope, exception));
     };
-    seams::native_callbacks::report_throws(scope, report.cast());
-    Ok(())
+    let part = |index| parts.cast::<v8::Array>().get_index(scope, index).expect("it has three parts").cast();
+    let [run, answer, report] = [0, 1, 2].map(part);
+    seams::native_callbacks::report_throws(scope, report);
+    Ok([run, answer])
 }
 
 /// The list must be the same, in the same order, when the snapshot is made and when it is loaded.

@@ -9,5 +9,5 @@ pub mod snapshot;
 mod tls;
 mod watch;
 
-pub use boot::{Image, boot, start};
+pub use boot::{Image, boot, prepare_process, start};
 pub use {deno_ast, deno_core};

@@ -119,6 +119,8 @@ fn detach_directory() -> bool {
 struct Script {
     run: v8::Global<v8::Function>,
     answer: v8::Global<v8::Function>,
+    /// Taken from the inbox for the next turn.
+    next: Option<Message>,
     local: Rc<Local>,
     runtime: JsRuntime,
 }
@@ -139,22 +141,18 @@ impl Script {
         // The next call is work to wait for. Without this, the loop would count as finished or stalled between calls.
         runtime.op_state().borrow().external_ops_tracker.ref_op();
 
-        let driver = runtime.execute_script("ase:driver", deno_core::ascii_str_include!("driver.js"))?;
         let [run, answer] = {
             deno_core::scope!(scope, runtime);
             let functions = settings.functions.iter();
-            let functions = functions.map(|function| (function.arity, matches!(function.body, Body::Async(_))));
-            let functions = serde_v8::to_v8(scope, functions.collect::<Vec<_>>()).expect("numbers convert");
-            let arguments = [natives::create(scope).into(), functions];
-            let parts = call(scope, &driver, &arguments).expect("the driver does not throw").cast::<v8::Array>();
-            let [run, answer, host] = [0, 1, 2].map(|index| parts.get_index(scope, index).expect("it has three parts"));
-            ase_runtime_core::start(scope, IMAGE, &local.loader, host.cast())?;
-            [run, answer].map(|function| v8::Global::new(scope, function.cast::<v8::Function>()))
+            let signatures = functions.map(|function| (function.arity, matches!(function.body, Body::Async(_))));
+            let natives = natives::create(scope);
+            let driver = ase_runtime_core::start(scope, &local.loader, natives, &signatures.collect::<Vec<_>>())?;
+            driver.map(|function| v8::Global::new(scope, function))
         };
         fatal::guard(runtime.v8_isolate());
         let handle = runtime.v8_isolate().thread_safe_handle();
         isolate.state.lock().engine = Some(Engine { handle, thread: ThreadId::current() });
-        Ok(Self { run, answer, local, runtime })
+        Ok(Self { run, answer, next: None, local, runtime })
     }
 
     /// Takes one message and turns the event loop once. Ready when the isolate has ended.
@@ -169,8 +167,9 @@ impl Script {
             let earliest_fault = now + state.shortest_limit;
             isolate.set_alarm(&mut state, earliest_fault);
         }
-        if let Poll::Ready(Some(message)) = inbox.poll_recv(context) {
-            context.waker().wake_by_ref();
+        if let Some(message) = self.next.take().or_else(|| receive(inbox, context)) {
+            // Looking ahead spares a turn that would find nothing.
+            self.next = receive(inbox, context).inspect(|_| context.waker().wake_by_ref());
             match message {
                 Message::Begin(id) => self.begin(id),
                 Message::Answer { ticket, answer } => self.answer(ticket, answer),
@@ -230,16 +229,16 @@ impl Drop for Script {
     }
 }
 
+fn receive(inbox: &mut UnboundedReceiver<Message>, context: &mut Context) -> Option<Message> {
+    if let Poll::Ready(message) = inbox.poll_recv(context) { message } else { None }
+}
+
 /// Calls a function of the driver, which fails only by being terminated.
-fn call<'s, T>(
+fn call<'s>(
     scope: &mut v8::PinScope<'s, '_>,
-    function: &v8::Global<T>,
+    function: &v8::Global<v8::Function>,
     arguments: &[v8::Local<'s, v8::Value>],
-) -> Option<v8::Local<'s, v8::Value>>
-where
-    v8::Local<'s, T>: Into<v8::Local<'s, v8::Value>>,
-{
-    let function = v8::Local::new(scope, function).into().cast::<v8::Function>();
+) {
     let receiver = v8::undefined(scope).into();
-    function.call(scope, receiver, arguments)
+    v8::Local::new(scope, function).call(scope, receiver, arguments);
 }

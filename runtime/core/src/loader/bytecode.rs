@@ -14,6 +14,9 @@ use crate::seams::bytecode::Source;
 /// A longer one is likely a bundle of packages, of which little is used.
 const LARGEST_WHOLE_MODULE: usize = 64 << 10;
 
+/// Bytecode begins with the checksums of the V8, the flags and the snapshot that made it.
+const HEADER: usize = 32;
+
 /// A source that V8 had to compile.
 pub(super) struct Miss {
     url: Url,
@@ -74,7 +77,7 @@ impl Loader {
         Some(SourceCodeCacheInfo { hash: 0, data: Some(Cow::Borrowed(table[index].1)) })
     }
 
-    /// For an entry that V8 refused, as it does when another build made it.
+    /// For an entry that V8 refused, as it does once a script has changed its flags.
     pub(super) fn replace_bytecode(&self, key: u64, data: &[u8]) {
         if let Some(cache) = self.cache.as_ref().filter(|_| key != 0) {
             cache.put(key, data);
@@ -89,7 +92,9 @@ impl Loader {
         source: impl FnOnce() -> Source,
     ) -> Option<SourceCodeCacheInfo> {
         let cache = self.cache.as_ref()?;
-        let key = cache::key(purpose, url, bytes);
+        // V8 refuses the bytecode of another snapshot, and what deno_core then offers lacks every inner function.
+        let build = self.options.built_in_bytecode.first().map_or(&[][..], |(_, data)| &data[..HEADER.min(data.len())]);
+        let key = cache::key(purpose, url, &[build, bytes]);
         let found = cache.get(key);
         if found.is_none() {
             self.misses.borrow_mut().push(Miss { url: url.clone(), key, source: source() });

@@ -31,9 +31,9 @@ pub(super) struct Cache {
 }
 
 /// The name of an entry.
-pub(super) fn key(purpose: &str, url: &Url, source: &[u8]) -> u64 {
-    let parts = [purpose.as_bytes(), url.as_str().as_bytes(), source];
-    parts.iter().fold(*MAKERS, |seed, part| XxHash3_64::oneshot_with_seed(seed, part))
+pub(super) fn key(purpose: &str, url: &Url, sources: &[&[u8]]) -> u64 {
+    let parts = [purpose.as_bytes(), url.as_str().as_bytes()];
+    parts.iter().chain(sources).fold(*MAKERS, |seed, part| XxHash3_64::oneshot_with_seed(seed, part))
 }
 
 impl Cache {

@@ -170,7 +170,7 @@ impl Loader {
         make: impl FnOnce() -> Result<T, ImportError>,
     ) -> Result<T, ImportError> {
         match &self.cache {
-            Some(cache) => cache.get_or_make(cache::key(purpose, url, text.as_bytes()), make),
+            Some(cache) => cache.get_or_make(cache::key(purpose, url, &[text.as_bytes()]), make),
             None => make(),
         }
     }

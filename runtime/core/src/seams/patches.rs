@@ -107,6 +107,8 @@ const ABSENCE: &[Patch] = &[
 const DEFERRAL: &[Patch] = &[
     Patch { file: "node:process", old: LOAD_ASSERT, new: DEFER_ASSERT },
     Patch { file: "ext:deno_node/path/_win32.ts", old: LOAD_ASSERT, new: DEFER_ASSERT },
+    Patch { file: "ext:deno_node/_fs/_fs_dir.ts", old: LOAD_ASSERT, new: DEFER_ASSERT },
+    Patch { file: "ext:deno_node/_fs/_fs_glob.ts", old: LOAD_ASSERT, new: DEFER_ASSERT },
     Patch { file: FILE_HANDLE, old: LOAD_ASSERT, new: DEFER_ASSERT },
     Patch {
         file: "node:process",

@@ -22,9 +22,9 @@ use crate::seams::patches;
 
 /// Writes `snapshot.bin` and the tables `scripts` and `modules` into `out`.
 /// `js` holds our bootstrap sources, and `preload` lists the built-in modules to evaluate into the snapshot.
-pub fn create(js: &Path, preload: &[&str], out: &Path) -> Result<(), Box<dyn Error>> {
+pub fn create(target: &str, js: &Path, preload: &[&str], out: &Path) -> Result<(), Box<dyn Error>> {
     let mut extensions = crate::boot::extensions(&Rc::new(Loader::new(Default::default())));
-    add_host_sources(extensions.last_mut().expect("ours comes last"), js, preload)?;
+    add_host_sources(extensions.last_mut().expect("ours comes last"), target, js, preload)?;
     let names = |files: fn(&Extension) -> &[ExtensionFileSource]| -> BTreeSet<_> {
         extensions.iter().flat_map(files).map(|file| file.specifier).collect()
     };
@@ -75,9 +75,8 @@ pub fn create(js: &Path, preload: &[&str], out: &Path) -> Result<(), Box<dyn Err
 ///
 /// Needs a process of its own: V8 runs with other flags while it makes a snapshot, and rejects a code cache that
 /// was made under other flags.
-pub fn record_code_cache(target: &'static str, out: &Path) -> Result<(), Box<dyn Error>> {
+pub fn record_code_cache(out: &Path) -> Result<(), Box<dyn Error>> {
     let image = Image {
-        target,
         snapshot: fs::read(out.join("snapshot.bin"))?.leak(),
         scripts: table::restore(out, "scripts")?,
         modules: table::restore(out, "modules")?,
@@ -87,7 +86,7 @@ pub fn record_code_cache(target: &'static str, out: &Path) -> Result<(), Box<dyn
     let mut recorded = BTreeMap::new();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut runtime = crate::boot(image, loader.clone(), Default::default())?;
-        runtime.execute_script("ext:host/warm", format!("__warm({target:?}, {})", json!(out)))?;
+        runtime.execute_script("ext:host/warm", format!("__warm({})", json!(out)))?;
         runtime.run_event_loop(Default::default()).await?;
         deno_core::scope!(scope, runtime);
         loader.drain_bytecode(scope, |url, _, data| drop(recorded.insert(String::from(url), data)));
@@ -102,17 +101,20 @@ pub fn create_empty(out: &Path) -> io::Result<()> {
     ["scripts.rs", "modules.rs", "code_cache.rs"].iter().try_for_each(|table| fs::write(out.join(table), "&[]"))
 }
 
-fn add_host_sources(host: &mut Extension, js: &Path, preload: &[&str]) -> io::Result<()> {
+fn add_host_sources(host: &mut Extension, target: &str, js: &Path, preload: &[&str]) -> io::Result<()> {
     let file = |specifier, name| {
         fs::read_to_string(js.join(name)).map(|code| ExtensionFileSource::new_computed(specifier, code.into()))
     };
-    let imports = ["ext:host/bootstrap.js"].iter().chain(preload).chain(&["ext:host/warm.js"]);
+    let imports = ["ext:host/bootstrap.js"].iter().chain(preload).chain(&["ext:host/target.js", "ext:host/warm.js"]);
+    let target = format!("import {{ core }} from 'ext:core/mod.js'; core.setBuildInfo({target:?});");
     let entry: String = imports.map(|name| format!("import {name:?};")).collect();
     host.esm_entry_point = Some("ext:host/entry.js");
     host.esm_files = vec![
         ExtensionFileSource::new_computed("ext:host/entry.js", entry.into()),
+        ExtensionFileSource::new_computed("ext:host/target.js", target.into()),
         file("ext:host/bootstrap.js", "bootstrap.js")?,
         file("ext:host/deno.js", "deno.js")?,
+        file("ext:host/driver.js", "driver.js")?,
         file("ext:host/host.js", "host.js")?,
         file("ext:host/warm.js", "warm.js")?,
         // `node:console` imports this module of deno_runtime by name.

@@ -1,11 +1,10 @@
-// The script's half of a call, in both directions. It is evaluated in each isolate, before any module.
+// The script's half of a call, in both directions. The other half is `src/isolate`.
+
 /**
  * @param {Record<string, Function>} natives The functions of `natives.rs`.
  * @param {[arity: number, isAsync: boolean][]} signatures Those of the host functions.
  */
-// oxlint-disable-next-line no-unused-expressions -- Rust calls the function that this script evaluates to.
-(natives, signatures) => {
-  "use strict";
+export function createDriver(natives, signatures) {
   const LONGEST_TEXT = 1 << 16;
   const MOST_CAUSES = 4;
 
@@ -47,7 +46,7 @@
     if (Array.isArray(value)) {
       for (let index = 0; index < value.length; index++) adopt(value[index]);
     } else if (typeof value === "object" && value !== null && Object.getPrototypeOf(value) === null) {
-      adopt(Object.values(value));
+      for (const key in value) adopt(value[key]);
       Object.setPrototypeOf(value, Object.prototype);
     }
     return value;
@@ -96,7 +95,6 @@
       return unwrap(invoke(values, ticket) ?? await new Promise((resolve) => waiting.set(ticket, resolve)));
     };
   });
-  Object.defineProperty(globalThis, Symbol.for("ase:host"), { value: functions });
 
   /**
    * @param {number} ticket
@@ -110,5 +108,5 @@
   /** @param {unknown} error */
   const uncaught = (error) => natives.uncaught(describe(error), error);
 
-  return [run, answer, { ...natives, uncaught }];
-};
+  return { run, answer, functions, uncaught };
+}
