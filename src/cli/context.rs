@@ -34,7 +34,7 @@ impl Context {
     /// The project, which must exist, with its configuration.
     pub(super) fn project(&self) -> Result<Project> {
         self.project_root()?;
-        Ok(Project::discover(&self.dir, &self.environment)?)
+        Ok(Project::at(self.places()?.clone(), &self.environment)?)
     }
 
     /// The root of the project, which must exist. Its configuration may be broken.

@@ -58,6 +58,7 @@ fn run(mut inherited: daemon::Inherited) -> Result<()> {
     let words = command_words(&context.arguments);
 
     let agents = agent::Commands::needed_for(&context, &words);
+    agents.warm_up();
     let matches = match root(&agents).try_get_matches_from(&context.arguments) {
         Ok(matches) => matches,
         Err(error) => {

@@ -199,6 +199,10 @@ impl Kind {
         }
     }
 
+    pub(crate) fn is_script(&self) -> bool {
+        self.file.as_deref().is_some_and(|file| !is_yaml(file))
+    }
+
     fn builtin(&self) -> Option<&'static BuiltinKind> {
         BuiltinKind::named(&self.name).filter(|_| self.file.is_none())
     }
@@ -218,6 +222,10 @@ impl fmt::Display for KindOrigin {
 pub(super) fn extension_rank(file: &Path) -> Option<usize> {
     let extension = file.extension()?;
     EXTENSIONS.iter().position(|known| extension.eq_ignore_ascii_case(known))
+}
+
+pub(super) fn is_yaml(file: &Path) -> bool {
+    extension_rank(file).is_some_and(|rank| matches!(EXTENSIONS[rank], "yaml" | "yml"))
 }
 
 /// Whether the text can name a kind, an agent or a parameter.

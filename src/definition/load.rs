@@ -8,7 +8,7 @@ use super::builtin::{self, Builtin, BuiltinKind};
 use super::check::{self, Identity};
 use super::fault::Problem;
 use super::file::Reader;
-use super::kinds::{ADHOC, EXTENSIONS, extension_rank};
+use super::kinds::{ADHOC, EXTENSIONS, extension_rank, is_yaml};
 use super::layer::{Given, Layer};
 use super::{Definition, DefinitionError, Fault, Kinds, Origin, Overrides, script};
 use crate::hooks::script::ScriptHost;
@@ -163,7 +163,7 @@ impl Loader<'_> {
     async fn read_file(&mut self, file: PathBuf, name: PathBuf, text: String) -> Result<Document, Box<Fault>> {
         let dir = file.parent().unwrap_or(&file).to_owned();
         self.files.push(file.clone());
-        if file.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml")) {
+        if is_yaml(&file) {
             return read_yaml(name, &text, dir);
         }
         let origin = Origin::of_file(name, text);

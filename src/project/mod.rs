@@ -42,7 +42,10 @@ pub struct ProjectError(String);
 impl Project {
     /// Finds the project around a directory, and reads its configuration.
     pub fn discover(dir: &Path, environment: &Environment) -> Result<Self, ProjectError> {
-        let places = Places::find(dir, environment)?;
+        Self::at(Places::find(dir, environment)?, environment)
+    }
+
+    pub(crate) fn at(places: Places, environment: &Environment) -> Result<Self, ProjectError> {
         let Places { dir, root, user, .. } = &places;
         let within = dir.ancestors().take_while(|ancestor| ancestor.starts_with(root));
         let mut files = within.map(|ancestor| ancestor.join(".ase/config.yaml"));

@@ -84,6 +84,16 @@ impl Commands {
         Self { kinds, need: Need::Everything }
     }
 
+    /// Lets V8 get ready while the command line is parsed, if the command is going to run a script.
+    pub(super) fn warm_up(&self) {
+        if let Need::Kind(name, Some(action)) = &self.need
+            && control::define(action).is_none()
+            && self.kinds.get(name).is_some_and(Kind::is_script)
+        {
+            ase_runtime::Runtime::warm_up();
+        }
+    }
+
     pub(super) fn command(&self) -> Command {
         let command = Command::new("agent").about("Run and inspect agents");
         let command = command.subcommand_required(true).arg_required_else_help(true);

@@ -127,7 +127,9 @@ async fn set_up(
         None => Ok(()),
     };
     refuse_second()?;
-    let loaded = interrupt.run_until_cancelled(options.agent_options(project, Purpose::Serve)).await;
+    let load = interrupt.run_until_cancelled(options.agent_options(project, Purpose::Serve));
+    // The process is looked up while a script loads.
+    let (loaded, process) = tokio::join!(biased; load, async { Identity::current() });
     let (mut agent, warnings) = loaded.ok_or(AgentError::Interrupted)??;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     agent.observers.extend(status_line.map(|line| line as _));
@@ -141,7 +143,7 @@ async fn set_up(
         .await
         .ok_or(AgentError::Interrupted)??;
     let agent = Agent::start(agent, interrupt.clone()).await?;
-    let state = AgentState { kind: options.kind.clone(), process: Identity::current() };
+    let state = AgentState { kind: options.kind.clone(), process };
     if let Err(error) = daemon::write_state(&files.state, &state) {
         // An interrupted agent takes no task, but undoes its start.
         interrupt.cancel();
