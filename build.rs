@@ -27,14 +27,19 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// The kernel maps code 64 KiB at a time. Left scattered, the few megabytes that a start runs cost 24 of memory.
 ///
-/// Rust's names end in a hash that changes, so they go by pattern into a linker script. The others go by name.
+/// Rust's names end in a hash that changes, so they go into a linker script as `<crate> <pattern>`, where the crate
+/// is the one that holds the copy of a generic function. The others go by name.
 fn gather_functions(out: &Path) -> std::io::Result<[String; 2]> {
     let list = fs::read_to_string(FUNCTIONS)?;
-    let (patterns, names): (Vec<_>, Vec<_>) = list.lines().partition(|line| line.ends_with('*'));
-    let sections: String =
-        patterns.iter().map(|pattern| format!(".text.{pattern} .text.unlikely.{pattern}\n")).collect();
+    let names: Vec<_> = list.lines().filter(|line| !line.contains(' ')).collect();
+    let patterns: Vec<_> = list.lines().filter_map(|line| line.split_once(' ')).collect();
+    let mut sections = String::new();
+    for group in patterns.chunk_by(|one, next| one.0 == next.0) {
+        let own: String = group.iter().map(|(_, name)| format!(".text.{name} .text.unlikely.{name}\n")).collect();
+        sections += &format!("*{}-*({own})", group[0].0);
+    }
     let (script, order) = (out.join("start-up.ld"), out.join("start-up.order"));
-    fs::write(&script, format!("SECTIONS {{ .text.start : {{ *({sections}) }} }} INSERT BEFORE .text;"))?;
+    fs::write(&script, format!("SECTIONS {{ .text.start : {{ {sections} }} }} INSERT BEFORE .text;"))?;
     fs::write(&order, names.join("\n"))?;
     Ok([
         format!("-Wl,-T,{}", script.display()),
