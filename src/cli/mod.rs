@@ -157,6 +157,7 @@ fn report(error: &anyhow::Error) -> i32 {
 /// Ends the process at once. The system frees threads, isolates and memory faster than their destructors do.
 fn exit(status: i32) -> ! {
     let _ = io::stdout().flush();
+    crate::files::remove_spare_locks();
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status) }
 }

@@ -5,7 +5,7 @@
 //!
 //! On a local disk, ours is *marked* by having no write permission. A marked directory is held by whoever has the
 //! `flock` on it, which the system releases when its holder dies, so the next process takes it over at once. And a
-//! directory costs as much to create and free as a save, so one can be set aside among [`Spares`] and renamed back.
+//! directory costs as much to create and free as a save, so one can be set aside as `<path>.spare.lock` and renamed back.
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
@@ -36,11 +36,15 @@ pub(crate) struct DirectoryLock {
     _refresher: Option<mpsc::Sender<()>>,
 }
 
-/// The directories that brief locks have set aside as `<path>.spare.lock`. Dropping it removes them.
-///
-/// One that a killed process leaves is empty, and the next lock uses it up.
-#[derive(Default)]
-pub(crate) struct Spares(Mutex<BTreeSet<PathBuf>>);
+/// Where the brief locks of this process have set their directories aside.
+static SPARES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// Removes the spares of this process. One that a killed process leaves is empty, and the next lock uses it up.
+pub(crate) fn remove_spare_locks() {
+    for spare in std::mem::take(&mut *SPARES.lock().unwrap_or_else(PoisonError::into_inner)) {
+        let _ = fs::remove_dir(spare);
+    }
+}
 
 impl DirectoryLock {
     /// Blocks until it has `<path>.lock`, which it keeps fresh for as long as it is held.
@@ -74,14 +78,12 @@ impl DirectoryLock {
         Ok(Self { held, _refresher: None })
     }
 
-    /// Like [`acquire`](Self::acquire), for a few system calls' time: nothing keeps the lock fresh.
-    pub(crate) fn acquire_briefly(path: &Path, spares: &Spares) -> io::Result<Self> {
+    /// Like [`acquire`](Self::acquire), for a few system calls' time: nothing keeps the lock fresh. Its directory
+    /// becomes a spare, until [`remove_spare_locks`].
+    pub(crate) fn acquire_briefly(path: &Path) -> io::Result<Self> {
         let mut waiter = Waiter::new(path);
         let mut held = waiter.block()?;
-        if held.is_marked {
-            spares.0.lock().unwrap_or_else(PoisonError::into_inner).insert(waiter.spare.clone());
-            held.spare = Some(waiter.spare);
-        }
+        held.spare = held.is_marked.then_some(waiter.spare);
         Ok(Self { held: Arc::new(held), _refresher: None })
     }
 
@@ -91,14 +93,6 @@ impl DirectoryLock {
             return Ok(());
         }
         Err(io::Error::other(format!("the lock {} was taken by another process", self.held.path.display())))
-    }
-}
-
-impl Drop for Spares {
-    fn drop(&mut self) {
-        for spare in self.0.get_mut().unwrap_or_else(PoisonError::into_inner).iter() {
-            let _ = fs::remove_dir(spare);
-        }
     }
 }
 
@@ -117,8 +111,11 @@ struct Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if is_at(self.place, &self.path) && self.spare.as_ref().is_none_or(|spare| rename(&self.path, spare).is_err()) {
-            let _ = fs::remove_dir(&self.path);
+        if is_at(self.place, &self.path) {
+            match self.spare.take().filter(|spare| rename(&self.path, spare).is_ok()) {
+                Some(spare) => drop(SPARES.lock().unwrap_or_else(PoisonError::into_inner).insert(spare)),
+                None => drop(fs::remove_dir(&self.path)),
+            }
         }
         // Closing is not enough while a child that is being spawned shares the descriptor.
         let _ = self.directory.unlock();

@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub(crate) use atomic::{Access, Draft, sync_directory, write_atomically};
 pub(crate) use disk::is_local;
-pub(crate) use lock::{DirectoryLock, Spares};
+pub(crate) use lock::{DirectoryLock, remove_spare_locks};
 
 /// Turns "no such file" into `None`.
 pub(crate) fn existing<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {

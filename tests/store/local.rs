@@ -124,7 +124,7 @@ async fn a_file_that_is_being_written_is_neither_used_nor_replaced() {
     let sandbox = Sandbox::new();
     sandbox.task("a", "");
     let store = store_of(&sandbox);
-    let watch = super::watching::mature_watch(&store).await;
+    let watch = store.watch().await.unwrap();
     let mut writer = File::create(store.dir().join("TASK-a.md")).unwrap();
     writer.write_all(b"---\nType: text/vnd.ase.task\n---\n\n#   TASK: Half").unwrap();
 

@@ -170,7 +170,7 @@ fn what_is_no_directory_is_neither_used_as_a_lock_nor_removed() {
     sandbox.sh("echo kept > .ase/task.spare.lock; chmod 444 .ase/task.spare.lock");
     sandbox.ase("task assign a ada").success();
     assert_eq!(sandbox.sh("cat .ase/task.spare.lock"), "kept");
-    sandbox.sh("mkfifo .ase/task.lock");
+    nix::unistd::mkfifo(&sandbox.root.join(".ase/task.lock"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     sandbox.ase("task assign a bob").failure().says("cannot lock").says("Not a directory");
     assert_eq!(sandbox.key("a", "Assignee"), "ada");
 }

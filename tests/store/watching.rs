@@ -3,25 +3,17 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use ase_host::store::{Changed, LocalStore, TaskStore, Watch};
+use ase_host::store::{Changed, TaskStore};
 
 use super::local::store_of;
-use super::{covers, in_time, woken_for};
+use super::{covers, woken_for};
 use crate::support::Sandbox;
-
-/// A watch that has outgrown its first moments, in which it reports everything as changed.
-pub(super) async fn mature_watch(store: &LocalStore) -> Box<dyn Watch> {
-    let watch = store.watch().await.unwrap();
-    in_time("the watch has news", watch.wait()).await;
-    watch.take().await.unwrap();
-    watch
-}
 
 #[tokio::test]
 async fn every_way_to_change_a_file_is_seen_at_once() {
     let sandbox = Sandbox::new();
     ["a", "untouched"].iter().for_each(|name| sandbox.task(name, ""));
-    let watch = mature_watch(&store_of(&sandbox)).await;
+    let watch = store_of(&sandbox).watch().await.unwrap();
     for (script, name) in [
         ("echo more >> TASK-a.md", "a"),
         ("cp TASK-a.md TASK-b.md", "b"),
@@ -40,7 +32,7 @@ async fn every_way_to_change_a_file_is_seen_at_once() {
 async fn the_directory_can_come_go_and_be_replaced() {
     let sandbox = Sandbox::new();
     fs::remove_dir(sandbox.root.join(".ase")).unwrap();
-    let watch = mature_watch(&store_of(&sandbox)).await;
+    let watch = store_of(&sandbox).watch().await.unwrap();
     for script in ["true", "rm -r .ase/task", "mv .ase/task .ase/old", "mv .ase aside"] {
         sandbox.sh(script);
         sandbox.task("a", "");
@@ -57,7 +49,7 @@ async fn a_task_that_is_a_link_is_followed() {
     let store = store_of(&sandbox);
     symlink(sandbox.write("soft.md", "Plan"), store.dir().join("TASK-soft.md")).unwrap();
     fs::hard_link(sandbox.write("hard.md", "Plan"), store.dir().join("TASK-hard.md")).unwrap();
-    let watch = mature_watch(&store).await;
+    let watch = store.watch().await.unwrap();
     store.list().await.unwrap();
     for name in ["soft", "hard"] {
         watch.take().await.unwrap();
@@ -74,7 +66,7 @@ async fn more_events_than_the_system_keeps_lose_no_change() {
     let sandbox = Sandbox::new();
     ["a", "b"].iter().for_each(|name| sandbox.task(name, ""));
     let store = store_of(&sandbox);
-    let watch = mature_watch(&store).await;
+    let watch = store.watch().await.unwrap();
     let limit: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
     // Equal events in a row would be merged.
     let files = ["TASK-a.md", "TASK-b.md"].map(|name| fs::File::open(store.dir().join(name)).unwrap());

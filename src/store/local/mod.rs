@@ -22,7 +22,6 @@ use tokio::sync::oneshot;
 
 use super::revision::{Revisable, Revision};
 use super::{Condition, Registration, Settings, StoreError, TaskStore, Watch, locked};
-use crate::files::Spares;
 use crate::task::{Lifecycle, Summary, Task, TaskId};
 
 /// The files `TASK-<id>.md` in a directory. The first write creates it; reading never writes.
@@ -40,7 +39,6 @@ struct Directory {
     unwatchable: Mutex<HashSet<TaskId>>,
     /// The drafts that a listing came across. The next write removes those of processes that were killed.
     drafts: Mutex<Vec<PathBuf>>,
-    spares: Spares,
     warnings: Mutex<HashSet<String>>,
 }
 
@@ -75,7 +73,6 @@ impl LocalStore {
             registration: Mutex::default(),
             unwatchable: Mutex::default(),
             drafts: Mutex::default(),
-            spares: Spares::default(),
             warnings: Mutex::default(),
         }))
     }
@@ -203,6 +200,12 @@ impl Directory {
         if locked(&self.warnings).insert(message.clone()) {
             tracing::warn!("{message}");
         }
+    }
+}
+
+impl Drop for Directory {
+    fn drop(&mut self) {
+        crate::files::remove_spare_locks();
     }
 }
 

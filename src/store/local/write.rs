@@ -28,7 +28,7 @@ pub(super) type Remains = Option<File>;
 struct StoreLock(Vec<DirectoryLock>);
 
 impl StoreLock {
-    fn acquire(dir: &Path, acquire: impl Fn(&Path) -> io::Result<DirectoryLock>) -> Result<Self, StoreError> {
+    fn acquire(dir: &Path, acquire: fn(&Path) -> io::Result<DirectoryLock>) -> Result<Self, StoreError> {
         let paths = [dir.to_owned()].into_iter().chain(dir.is_symlink().then(|| dir.canonicalize().ok()).flatten());
         paths.map(|path| acquire(&path).map_err(failed("lock", &path))).collect::<Result<_, _>>().map(Self)
     }
@@ -49,7 +49,7 @@ impl Directory {
             let text = admit(task.clone(), stored.as_ref(), condition, lifecycle)?.text;
             let draft = Draft::write(&path, text.as_bytes(), Access::Usual).map_err(failed("write", &path))?;
 
-            let lock = StoreLock::acquire(&self.path, |path| DirectoryLock::acquire_briefly(path, &self.spares))?;
+            let lock = StoreLock::acquire(&self.path, DirectoryLock::acquire_briefly)?;
             let file = self.project_file()?;
             let registration = self.in_force(file.as_ref());
             if registration.lifecycle != lifecycle || self.content(&task.id)? != before || lock.verify().is_err() {
