@@ -27,5 +27,6 @@ driver.answer(0, [true, Object.create(null)]);
 for (const start of [driver.run, Reflect.get(globalThis, "__start")]) new Promise((resolve) => resolve(start())).catch(() => {});
 
 startNode({ node: "node", pid: 0, ppid: 0, v8: "" });
+process.argv.fill("");
 process.removeAllListeners("warning");
 core.loadExtScript("ext:deno_node/internal_binding/node_options.ts").setOptionSourceExecArgv([]);

@@ -38,7 +38,9 @@ impl Runtime {
     }
 
     /// Begins what V8 does once in a process, in the background. A program that knows early that it will run a script
-    /// gains about a millisecond from this.
+    /// gains up to a millisecond from this.
+    ///
+    /// That includes making `aws_lc_rs` the default provider of `rustls`, so install any other one first.
     pub fn warm_up() {
         // Without the thread, the first isolate does the work.
         let _ = std::thread::Builder::new().spawn(ase_runtime_core::prepare_process);

@@ -16,6 +16,16 @@ async fn a_report_shows_the_source() {
 }
 
 #[tokio::test]
+async fn what_the_embedder_imports_is_checked_as_a_script_s_import_is() {
+    let project = Project::new(&[("data.json", "{}")]);
+    let runtime = project.builder().build();
+    let unknown = runtime.import("node:nope").await.unwrap_err().to_string();
+    assert!(unknown.contains("No such built-in module"), "{unknown}");
+    let untyped = runtime.load(project.path("data.json")).await.unwrap_err().to_string();
+    assert!(untyped.contains("needs the import attribute"), "{untyped}");
+}
+
+#[tokio::test]
 async fn load_failures_have_a_place() {
     let project = Project::new(&[
         ("types.mts", "const a: number = 1\nconst b: = 2"),

@@ -173,7 +173,7 @@ impl Script {
             match message {
                 Message::Begin(id) => self.begin(id),
                 Message::Answer { ticket, answer } => self.answer(ticket, answer),
-                Message::End => {}
+                Message::End => context.waker().wake_by_ref(),
             }
         }
         if !isolate.is_over()
