@@ -70,8 +70,7 @@ unsafe extern "C" fn mmap64(
             page.cast::<u8>().write_volatile(0);
             if libc::mremap(page, HEAP_PAGE, HEAP_PAGE, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, place) == MAP_FAILED
             {
-                // A failed move may leave a hole.
-                libc::munmap(start, length);
+                // A failed move may leave a hole, which another thread may have by now. So this mapping is given up.
                 return libc::mmap(hint, length, access, flags, file, offset);
             }
         }

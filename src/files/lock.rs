@@ -176,8 +176,11 @@ impl Waiter {
             }
             missing => return missing.map(|_| None),
         };
-        // The `flock` also keeps two waiters from each removing what they took for the same stale lock.
-        let is_busy = matches!(directory.try_lock(), Err(TryLockError::WouldBlock));
+        // The `flock` also keeps two of our waiters from each removing what they took for the same stale lock.
+        let is_busy = match directory.try_lock() {
+            Err(TryLockError::Error(error)) if is_marking => return Err(error),
+            tried => matches!(tried, Err(TryLockError::WouldBlock)),
+        };
         let found = directory.metadata()?;
         if !is_at(place(&found), &self.path) {
             return Ok(None);
@@ -198,9 +201,12 @@ impl Waiter {
 
     fn is_on_local_disk(&self) -> io::Result<bool> {
         let dir = super::parent(&self.path);
-        let found =
-            rustix::fs::statfs(dir).or_else(|_| fs::create_dir_all(dir).and_then(|()| Ok(rustix::fs::statfs(dir)?)));
-        Ok(is_local(&found?))
+        let opened = File::open(dir).or_else(|_| fs::create_dir_all(dir).and_then(|()| File::open(dir)));
+        match opened {
+            // One that may be written to but not listed.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && dir.is_dir() => Ok(false),
+            opened => Ok(is_local(&opened?)),
+        }
     }
 
     /// Puts a directory at the path. `false` means that something is in the way.

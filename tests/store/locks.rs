@@ -129,6 +129,8 @@ fn the_lock_of_a_killed_process_of_ours_is_broken_without_waiting_for_it_to_go_s
     );
 }
 
+/// macOS renames no directory without write permission.
+#[cfg(target_os = "linux")]
 #[test]
 fn an_agent_reuses_one_lock_directory_and_leaves_none_behind() {
     let sandbox = Sandbox::new();
@@ -147,6 +149,7 @@ fn an_agent_reuses_one_lock_directory_and_leaves_none_behind() {
     assert!(!entries(&sandbox, ".ase").contains(".lock"));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn an_old_spare_becomes_a_fresh_lock_and_is_used_up() {
     let sandbox = Sandbox::new();

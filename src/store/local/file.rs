@@ -116,7 +116,7 @@ fn keep_writers_out(file: &File, metadata: &Metadata) -> bool {
     };
     match result {
         Ok(_) => true,
-        Err(Errno::EAGAIN) if super::inotify::is_local(file) => false,
+        Err(Errno::EAGAIN) if crate::files::is_local(file) => false,
         // The file is another user's, or on a network file system.
         Err(_) => has_settled(metadata),
     }

@@ -14,6 +14,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::{late_close, task_id};
+use crate::files::is_local;
 use crate::store::{Inbox, locked};
 
 /// The events of one directory, or of its nearest ancestor while it does not exist.
@@ -109,9 +110,4 @@ impl Place {
         };
         dir.ancestors().find_map(place).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
-}
-
-/// Whether every write to the file passes through this kernel.
-pub(super) fn is_local(file: &File) -> bool {
-    rustix::fs::fstatfs(file).is_ok_and(|found| crate::files::is_local(&found))
 }
