@@ -84,9 +84,7 @@ export function createContext(scope, changedFacts, dir, isStop) {
       }
     },
     async exec(command, args, options) {
-      const { cwd, env, input } = options ?? {};
-      const variables = Object.entries(env ?? {}).map(([name, value]) => [name, textOrNull(value)]);
-      const settings = { cwd, env: Object.fromEntries(variables), input: textOrNull(input) };
+      const settings = options ? execSettings(options) : null;
       const words = Array.isArray(args) ? args.map(String) : args;
       return await turns.take(() => host.exec(command, words, settings, dir, scope));
     },
@@ -96,6 +94,12 @@ export function createContext(scope, changedFacts, dir, isStop) {
 
 /** @param {{ id: string } | string} task */
 const idOf = (task) => typeof task === "object" ? task?.id : task;
+
+/** @param {NonNullable<Parameters<Context["exec"]>[2]>} options */
+function execSettings({ cwd, env, input }) {
+  const variables = Object.entries(env ?? {}).map(([name, value]) => [name, textOrNull(value)]);
+  return { cwd, env: Object.fromEntries(variables), input: textOrNull(input) };
+}
 
 /** @param {unknown} value */
 const textOrNull = (value) => value === undefined || value === null ? null : String(value);

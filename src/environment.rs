@@ -15,7 +15,7 @@ pub(crate) const SERVER_DATABASE: &str = "ASE_TASK_STORE_DATABASE";
 pub struct Environment {
     variables: Arc<Variables>,
     /// The variables that the process had at first, if later changes to them are to count.
-    origin: Option<Arc<Variables>>,
+    origin: Option<Arc<Vec<(OsString, OsString)>>>,
 }
 
 type Variables = BTreeMap<OsString, OsString>;
@@ -29,15 +29,19 @@ impl Environment {
     /// The variables of this process. Child processes also get what a script has since done to `process.env`, as
     /// they do under Node.js, except for variables that were replaced or removed here.
     pub fn following_process() -> Self {
-        let Self { variables, .. } = Self::of_process();
-        Self { origin: Some(variables.clone()), variables }
+        let origin: Vec<_> = std::env::vars_os().collect();
+        Self { variables: Arc::new(origin.iter().cloned().collect()), origin: Some(origin.into()) }
     }
 
     /// The variables for a child process that starts now.
     pub(crate) fn current(&self) -> Self {
         let mut current = Self { variables: self.variables.clone(), origin: None };
         let Some(origin) = &self.origin else { return current };
-        let now: Variables = std::env::vars_os().collect();
+        let now: Vec<_> = std::env::vars_os().collect();
+        if now == **origin {
+            return current;
+        }
+        let [now, origin] = [&now, &**origin].map(|list| list.iter().cloned().collect::<Variables>());
         let changed = now.keys().chain(origin.keys()).filter(|name| now.get(*name) != origin.get(*name));
         for name in changed.filter(|name| self.variables.get(*name) == origin.get(*name)) {
             let variables = Arc::make_mut(&mut current.variables);
@@ -56,7 +60,10 @@ impl Environment {
 
     /// These variables, with one added or replaced.
     pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
+        let (name, value) = (name.into(), value.into());
+        if self.variables.get(&name) != Some(&value) {
+            Arc::make_mut(&mut self.variables).insert(name, value);
+        }
         self
     }
 

@@ -23,6 +23,8 @@ pub struct Context {
     log: Log,
     dir: PathBuf,
     signal: CancellationToken,
+    /// That of `exec`.
+    environment: Environment,
     /// In a job, the context of the agent.
     outside_job: Option<Arc<Context>>,
 }
@@ -104,7 +106,8 @@ impl Context {
         log: Log,
         signal: CancellationToken,
     ) -> Self {
-        Self { dir: options.dir.clone(), options: Arc::new(options), catalog, log, signal, outside_job: None }
+        let (dir, environment) = (options.dir.clone(), without_prompts(options.environment.clone()));
+        Self { dir, environment, options: Arc::new(options), catalog, log, signal, outside_job: None }
     }
 
     /// The context of a job's hooks.
@@ -193,7 +196,7 @@ impl Context {
 
     /// Runs a program without a shell, until it ends, the limit passes or the signal is cancelled.
     pub async fn exec(&self, program: &str, args: &[String], options: ExecOptions) -> ExecResult {
-        let mut environment = self.options.environment.current().with("GIT_TERMINAL_PROMPT", "0");
+        let mut environment = without_prompts(self.environment.current());
         for (name, value) in options.env {
             environment = match value {
                 Some(value) => environment.with(name, value),
@@ -213,6 +216,11 @@ impl Context {
             _ => ExecResult { code: -1, stdout, stderr: if stderr.is_empty() { exit.to_string() } else { stderr } },
         }
     }
+}
+
+/// No one is there to answer Git. An environment that says so already is not copied.
+fn without_prompts(environment: Environment) -> Environment {
+    environment.with("GIT_TERMINAL_PROMPT", "0")
 }
 
 fn without_final_break(output: &[u8]) -> String {

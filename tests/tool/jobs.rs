@@ -53,3 +53,19 @@ fn a_restriction_that_cannot_be_enforced_changes_no_task() {
     start.failure().says("sub-agent \"007\" has denyTools, a restriction that codex cannot enforce");
     assert_eq!(sandbox.task_text("T1"), before);
 }
+
+#[test]
+fn the_exit_status_counts_though_the_agent_s_parent_ignored_the_ends_of_children() {
+    use std::os::unix::process::CommandExt;
+
+    use nix::sys::signal::{SigHandler, Signal, signal};
+
+    let sandbox = Sandbox::new();
+    sandbox.task("T1", "Status: OPEN");
+    sandbox.write(".ase/agents/plain.yaml", "state: { incoming: OPEN, success: CLOSED }\nprompt: { text: x }\n");
+    let mut command = sandbox.ase_command("agent plain start --foreground --one-shot --tool-command true");
+    // SAFETY: setting a signal's disposition is allowed between `fork` and `exec`.
+    unsafe { command.pre_exec(|| Ok(signal(Signal::SIGCHLD, SigHandler::SigIgn).map(drop)?)) };
+    crate::support::Finished::of(&mut command).success();
+    assert_eq!(sandbox.key("T1", "Status"), "CLOSED");
+}

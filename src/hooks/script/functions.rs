@@ -140,10 +140,11 @@ async fn update(scopes: Arc<Scopes>, _: Caller, (id, update, scope): (TaskId, Up
     Ok(scopes.context(scope)?.update(&id, &update).await?)
 }
 
-type ExecArguments = (String, Option<Vec<String>>, ExecOptions, Option<PathBuf>, ScopeId);
+type ExecArguments = (String, Option<Vec<String>>, Option<ExecOptions>, Option<PathBuf>, ScopeId);
 
 async fn exec(scopes: Arc<Scopes>, caller: Caller, arguments: ExecArguments) -> Answer<ExecResult> {
-    let (program, args, mut options, job_dir, scope) = arguments;
+    let (program, args, options, job_dir, scope) = arguments;
+    let mut options = options.unwrap_or_default();
     if let Some(dir) = job_dir {
         options.cwd = Some(dir.join(options.cwd.unwrap_or_default()));
     }
