@@ -7,7 +7,7 @@ pub(crate) fn collapse(text: &str) -> String {
 
 /// Cuts text that is longer than `limit`, so that it has that length with its closing `…`.
 pub(crate) fn shorten(text: &str, limit: usize) -> String {
-    if text.encode_utf16().nth(limit).is_none() {
+    if text.len() <= limit || text.encode_utf16().nth(limit).is_none() {
         return text.to_owned();
     }
     let mut length = 0;
@@ -16,6 +16,12 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
         length < limit
     };
     text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// A quick look that is right whenever it says no: whether the text may have a control character other than a tab.
+pub(crate) fn may_have_controls(text: &str) -> bool {
+    // In UTF-8, the upper ones begin with 0xC2. With no early exit, many bytes are compared at once.
+    text.bytes().fold(false, |found, byte| found | ((byte < b' ') & (byte != b'\t')) | (byte == 0x7F) | (byte == 0xC2))
 }
 
 /// Reduces a task id or branch name to letters, digits, `_` and single dashes, with neither of the two at an end.
@@ -39,6 +45,14 @@ mod tests {
         assert_eq!(shorten("abcd", 4), "abcd");
         assert_eq!(shorten("abcde", 4), "abc…");
         assert_eq!(shorten("ab😀c", 4), "ab…");
+    }
+
+    #[test]
+    fn no_control_character_is_overlooked() {
+        for character in ('\0'..=char::MAX).filter(|character| character.is_control()) {
+            assert_eq!(may_have_controls(&format!("a{character}b")), character != '\t', "{character:?}");
+        }
+        assert!(!may_have_controls("plain, größer → 😀"));
     }
 
     #[test]

@@ -182,7 +182,8 @@ impl Fields {
         for line in self.message.lines().chain(self.message.is_empty().then_some("")) {
             text.push_str(&head);
             let mut written = 0;
-            for (position, control) in line.match_indices(is_control) {
+            let suspect = if crate::text::may_have_controls(line) { line } else { "" };
+            for (position, control) in suspect.match_indices(is_control) {
                 let _ = write!(text, "{}{}", &line[written..position], control.escape_debug());
                 written = position + control.len();
             }

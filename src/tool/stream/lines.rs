@@ -56,8 +56,7 @@ impl<'a> Line<'a> {
     pub(super) fn text(self) -> String {
         let bounded = self.bounded();
         let text = bounded.trim_start_matches('\u{feff}').trim_end_matches('\r');
-        // Most lines are clean, which bytes tell fastest. In UTF-8, the upper control characters begin with 0xC2.
-        if text.as_bytes().iter().all(|byte| matches!(byte, b'\t' | b' '..=b'~' | 0x80..=0xC1 | 0xC3..)) {
+        if !crate::text::may_have_controls(text) {
             return text.to_owned();
         }
         let clean =
