@@ -90,6 +90,13 @@ def measure(commands: dict[str, list[str]], workload: str, runs: int) -> dict[st
             for name, taken in samples.items()}
 
 
+def forget(program: str) -> None:
+    """Has the system read a program from the disk again. How much of it a process maps depends on how it was cached."""
+    with open(program, "rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for runtime in ("ase", "node", "deno", "bun"):
@@ -107,6 +114,8 @@ def main() -> None:
         "bun": [args.bun, "--no-install", *script],
     }
     commands = {name: command for name, command in commands.items() if command[0]}
+    for command in commands.values():
+        forget(command[0])
     results = {}
     for workload in args.workloads:
         results[workload] = row = measure(commands, workload, args.runs)
