@@ -39,7 +39,10 @@ fn gather_functions(out: &Path) -> std::io::Result<[String; 2]> {
         sections += &format!("*{}-*({own})", group[0].0);
     }
     let (script, order) = (out.join("start-up.ld"), out.join("start-up.order"));
-    fs::write(&script, format!("SECTIONS {{ .text.start : {{ {sections} }} }} INSERT BEFORE .text;"))?;
+    fs::write(
+        &script,
+        format!("SECTIONS {{ .text.start : {{ *(.text.startup .text.startup.*) {sections} }} }} INSERT BEFORE .text;"),
+    )?;
     fs::write(&order, names.join("\n"))?;
     Ok([
         format!("-Wl,-T,{}", script.display()),
