@@ -13,6 +13,6 @@ declare module "ase:host" {
   export function tasks(scope: number): Promise<string>;
   export function update(id: string, change: AgentHookUpdate, scope: number): Promise<boolean>;
   export function exec(
-    command: string, args: readonly string[] | undefined, options: object, jobDir: string | null, scope: number
+    command: string, args: readonly string[] | undefined, options: object | null, jobDir: string | null, scope: number
   ): Promise<AgentHookExec>;
 }

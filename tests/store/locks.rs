@@ -144,7 +144,7 @@ fn an_agent_reuses_one_lock_directory_and_leaves_none_behind() {
         console.log(`directories: ${inodes.size}, locked: ${fs.existsSync(".ase/task.lock")}`)
     }"#;
     let definition = format!("{{ state: {{ incoming: 'SHELVED' }}, prompt: {{ text: 'x' }}, hooks: {{ {hook} }} }}");
-    sandbox.write(".ase/agents/w.mjs", &format!("import fs from 'node:fs'; export default {definition}"));
+    sandbox.write(".ase/agents/w.mjs", format!("import fs from 'node:fs'; export default {definition}"));
     sandbox.ase("agent w start -f -o --tool-command true").success().says("directories: 1, locked: false");
     assert!(!entries(&sandbox, ".ase").contains(".lock"));
 }
