@@ -2,7 +2,7 @@
 """Times commands and `ctx` calls at a usual size and at ten times that, and an idle agent's wake-up.
 
 Usage: scale.py --ase PATH [--node PATH] [--postgres URL] [CASE...]
-Figures are medians of three runs: whole-process wall time and peak memory. `--postgres` names an empty database.
+Figures are medians of three interleaved runs: whole-process wall time and peak memory. `--postgres` names an empty database.
 """
 import argparse, contextlib, json, os, shutil, socket, statistics, subprocess, sys, tempfile, time
 from collections.abc import Callable, Iterator
@@ -10,6 +10,8 @@ from pathlib import Path
 
 BODY = "-   [ ] DOM: **Item**: a line of a plan, about as long as real ones are.\n\n" * 25
 AGENT = ["agent", "bench", "start", "--foreground", "--one-shot", "--tool-command", "true"]
+# Projects stay until the end. After many deletions, ext4 without a journal is slow to create files for a while.
+SCRATCH = tempfile.TemporaryDirectory()
 
 
 class Project:
@@ -102,8 +104,9 @@ STORE_CASES = ["task list", "drain"]
 
 @contextlib.contextmanager
 def scratch_project(ase: str) -> Iterator[Project]:
-    with tempfile.TemporaryDirectory() as scratch:
-        yield Project(Path(scratch), ase)
+    project = Project(Path(tempfile.mkdtemp(dir=SCRATCH.name)), ase)
+    yield project
+    (project.root / "stream").unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
@@ -123,20 +126,18 @@ def running(project: Project, args: list[str], ready: str) -> Iterator[subproces
 
 
 def measure(ase: str, case: str, size: int, store: str | None) -> tuple[float, float]:
-    samples = []
-    for _ in range(3):
-        with scratch_project(ase) as project:
-            args = CASES[case][2](project, size)
-            if store:
-                project.use_store(store)
-            os.sync()
-            samples.append(project.run(args))
-    return statistics.median(s[0] for s in samples), statistics.median(s[1] for s in samples)
+    with scratch_project(ase) as project:
+        args = CASES[case][2](project, size)
+        if store:
+            project.use_store(store)
+        os.sync()
+        return project.run(args)
 
 
 def growth(ase: str, case: str, label: str = "", store: str | None = None) -> None:
     size, unit, _ = CASES[case]
-    (ms, mib), (more_ms, more_mib) = measure(ase, case, size, store), measure(ase, case, size * 10, store)
+    rounds = [(*measure(ase, case, size, store), *measure(ase, case, size * 10, store)) for _ in range(3)]
+    ms, mib, more_ms, more_mib = map(statistics.median, zip(*rounds))
     print(f"| {case}{label} | {size:,} {unit} | {ms:.0f} ms, {mib:.0f} MiB | {more_ms:.0f} ms, {more_mib:.0f} MiB "
           f"| {more_ms / ms:.1f}x, {more_mib / mib:.1f}x |", flush=True)
 
@@ -204,4 +205,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with SCRATCH:
+        main()
