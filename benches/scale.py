@@ -41,7 +41,7 @@ class Project:
         done = subprocess.run(["/usr/bin/time", "-f", "%M", "-o", "rss", self.ase, *args], cwd=self.root, env=self.env,
                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         seconds = time.perf_counter() - began
-        if done.returncode != 0 and "status" not in args:
+        if done.returncode != 0 and args[-1] != "status":
             sys.exit(f"ase {' '.join(args)} failed:\n{done.stderr[-2000:]}")
         return seconds * 1000, int((self.root / "rss").read_text().split()[-1]) / 1024
 
@@ -64,8 +64,8 @@ def each_task(call: str) -> Callable[[Project, int], list[str]]:
 
 def stream(project: Project, megabytes: int) -> list[str]:
     event = json.dumps({"type": "assistant", "message": {"content": [{"type": "text", "text": "word " * 180}]}}) + "\n"
-    (project.root / "stream").write_text(event * (megabytes * 10**6 // len(event)))
-    (project.root / "bin/claude").write_text("#!/bin/sh\ncat stream\n")
+    (project.root / "stream").write_text(event * (10**7 // len(event)))
+    (project.root / "bin/claude").write_text(f"#!/bin/sh\ncat{' stream' * (megabytes // 10)}\n")
     (project.root / "bin/claude").chmod(0o755)
     return project.tasks(1) and [*AGENT[:-2], "--verdict-label", "VERDICT", "--success-match", "word$"]
 
@@ -86,6 +86,18 @@ def chain(project: Project, length: int) -> list[str]:
 CASES: dict[str, tuple[int, str, Callable[[Project, int], list[str]]]] = {
     "task list": (1000, "tasks", over_tasks("task", "list", "--verbose")),
     "task status": (1000, "tasks", over_tasks("task", "status", "t1:", "SHELVED")),
+    "task load": (1000, "tasks", over_tasks("task", "load", "t1")),
+    "task assign": (1000, "tasks", over_tasks("task", "assign", "t1:", "ada")),
+    "task request": (1000, "tasks", over_tasks("task", "request", "t1", "review", "Look at it")),
+    "task delete": (1000, "tasks", over_tasks("task", "delete", "t1")),
+    "task rename": (1000, "tasks", over_tasks("task", "rename", "t1", "other")),
+    "task newid": (1000, "tasks", over_tasks("task", "newid", "A new task")),
+    "task idscheme": (1000, "tasks", over_tasks("task", "idscheme", "seq")),
+    "task purge": (1000, "tasks", over_tasks("task", "purge", "--all", "0h")),
+    "task lifecycle": (1000, "tasks", over_tasks("task", "lifecycle", "team")),
+    "task copy": (1000, "tasks", over_tasks("task", "copy", "ase:./.ase/task", "ase:./copy")),
+    "agent list": (1000, "tasks", over_tasks("agent", "list")),
+    "agent ps": (1000, "tasks", over_tasks("agent", "ps")),
     "check": (1000, "tasks", over_tasks("agent", "bench", "check")),
     "status": (1000, "tasks", over_tasks("agent", "bench", "status")),
     "--dry-run": (1000, "tasks", over_tasks("agent", "bench", "start", "--dry-run")),
@@ -94,6 +106,8 @@ CASES: dict[str, tuple[int, str, Callable[[Project, int], list[str]]]] = {
     "ctx.plan": (1000, "calls", each_task("ctx.plan(task)")),
     "ctx.attachments": (1000, "calls", each_task("ctx.attachments(task)")),
     "ctx.flow, ctx.log": (1000, "calls", each_task('ctx.log("info", ctx.flow(task, "Target").type)')),
+    "ctx.update": (1000, "calls", each_task('ctx.update(task, { keys: { Seen: "yes" } })')),
+    "ctx.exec": (1000, "calls", each_task('ctx.exec("true")')),
     "tool stream": (100, "MB", stream),
     "attachment": (1, "MB", attachment),
     "After chain": (500, "jobs", chain),
@@ -102,11 +116,8 @@ CASES: dict[str, tuple[int, str, Callable[[Project, int], list[str]]]] = {
 STORE_CASES = ["task list", "drain"]
 
 
-@contextlib.contextmanager
-def scratch_project(ase: str) -> Iterator[Project]:
-    project = Project(Path(tempfile.mkdtemp(dir=SCRATCH.name)), ase)
-    yield project
-    (project.root / "stream").unlink(missing_ok=True)
+def scratch_project(ase: str) -> Project:
+    return Project(Path(tempfile.mkdtemp(dir=SCRATCH.name)), ase)
 
 
 @contextlib.contextmanager
@@ -126,12 +137,12 @@ def running(project: Project, args: list[str], ready: str) -> Iterator[subproces
 
 
 def measure(ase: str, case: str, size: int, store: str | None) -> tuple[float, float]:
-    with scratch_project(ase) as project:
-        args = CASES[case][2](project, size)
-        if store:
-            project.use_store(store)
-        os.sync()
-        return project.run(args)
+    project = scratch_project(ase)
+    args = CASES[case][2](project, size)
+    if store:
+        project.use_store(store)
+    os.sync()
+    return project.run(args)
 
 
 def growth(ase: str, case: str, label: str = "", store: str | None = None) -> None:
@@ -144,37 +155,37 @@ def growth(ase: str, case: str, label: str = "", store: str | None = None) -> No
 
 def wake(ase: str, size: int) -> None:
     """From renaming a task into place until the tool opens a pipe; then the CPU time of ten idle seconds."""
-    with scratch_project(ase) as project:
-        project.tasks(size, "CLOSED").hooks("ready: () => true")
-        os.mkfifo(project.root / "pipe")
-        os.sync()
-        with running(project, [*AGENT[:4], "--tool-command", ": > pipe"], "observing") as agent:
-            samples = []
-            for number in range(31):
-                time.sleep(0.1)
-                (project.root / "draft").write_text("---\nType: text/vnd.ase.task\n---\n\n#   TASK: New\n")
-                began = time.perf_counter()
-                (project.root / "draft").rename(project.root / f".ase/task/TASK-new{number}.md")
-                (project.root / "pipe").read_text()
-                samples.append((time.perf_counter() - began) * 1000)
-            time.sleep(1)
-            # Nanoseconds by thread. Idle threads end, and take their count with them.
-            used = lambda: {f: int(f.read_text().split()[0]) for f in Path(f"/proc/{agent.pid}/task").glob("*/schedstat")}
-            before = used()
-            time.sleep(10)
-            idle = sum(now - before.get(thread, 0) for thread, now in used().items()) / 1e8
-            print(f"wake-up among {size:,} tasks: {statistics.median(samples[1:]):.1f} ms; idle: {idle:.3f}% of a core", flush=True)
+    project = scratch_project(ase)
+    project.tasks(size, "CLOSED").hooks("ready: () => true")
+    os.mkfifo(project.root / "pipe")
+    os.sync()
+    with running(project, [*AGENT[:4], "--tool-command", ": > pipe"], "observing") as agent:
+        samples = []
+        for number in range(31):
+            time.sleep(0.1)
+            (project.root / "draft").write_text("---\nType: text/vnd.ase.task\n---\n\n#   TASK: New\n")
+            began = time.perf_counter()
+            (project.root / "draft").rename(project.root / f".ase/task/TASK-new{number}.md")
+            (project.root / "pipe").read_text()
+            samples.append((time.perf_counter() - began) * 1000)
+        time.sleep(1)
+        # Nanoseconds by thread. Idle threads end, and take their count with them.
+        used = lambda: {f: int(f.read_text().split()[0]) for f in Path(f"/proc/{agent.pid}/task").glob("*/schedstat")}
+        before = used()
+        time.sleep(10)
+        idle = sum(now - before.get(thread, 0) for thread, now in used().items()) / 1e8
+        print(f"wake-up among {size:,} tasks: {statistics.median(samples[1:]):.1f} ms; idle: {idle:.3f}% of a core", flush=True)
 
 
 def node_listing(ase: str, node: str) -> None:
-    with scratch_project(ase) as project:
-        project.tasks(1000, "CLOSED").hooks("""async start(ctx) {
-            const times = []
-            for (let i = 0; i < 11; i++) { const began = performance.now(); await ctx.tasks(); times.push(performance.now() - began) }
-            console.log(times.sort((a, b) => a - b)[5]) }""")
-        command = [node, str(Path(__file__).resolve().with_name("baseline.mjs")), ".ase/agents/bench.mts"]
-        listing = float(subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stdout)
-        print(f"Node, 100 ms of quiet and one listing of 1,000 tasks: {100 + listing:.1f} ms")
+    project = scratch_project(ase)
+    project.tasks(1000, "CLOSED").hooks("""async start(ctx) {
+        const times = []
+        for (let i = 0; i < 11; i++) { const began = performance.now(); await ctx.tasks(); times.push(performance.now() - began) }
+        console.log(times.sort((a, b) => a - b)[5]) }""")
+    command = [node, str(Path(__file__).resolve().with_name("baseline.mjs")), ".ase/agents/bench.mts"]
+    listing = float(subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stdout)
+    print(f"Node, 100 ms of quiet and one listing of 1,000 tasks: {100 + listing:.1f} ms")
 
 
 def main() -> None:
@@ -191,7 +202,7 @@ def main() -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         serve = ["task", "store", "start", "--foreground", "--port", str(port), "--token", "bench"]
-        with scratch_project(args.ase) as host, running(host, serve, str(port)):
+        with running(scratch_project(args.ase), serve, str(port)):
             for case in STORE_CASES:
                 growth(args.ase, case, ", server", f"ase://127.0.0.1:{port}/bench")
     if "postgres" in args.cases and args.postgres:
