@@ -30,6 +30,7 @@ pub mod server;
 mod setting;
 pub mod store;
 mod suggesting;
+mod sync;
 pub mod task;
 mod text;
 #[cfg(any(feature = "net", feature = "postgres"))]

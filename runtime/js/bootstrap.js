@@ -1,7 +1,7 @@
 // Runs once, at build time, into the snapshot. `__start` runs in every isolate.
 import { core, internals } from "ext:core/mod.js";
 import { Deno } from "ext:host/deno.js";
-import { createDriver } from "ext:host/driver.js";
+import { createDriver } from "ase:driver";
 import { connect, reportException } from "ext:host/host.js";
 import { windowOrWorkerGlobalScope } from "ext:runtime/98_global_scope_shared.js";
 

@@ -2,7 +2,7 @@
 // what nearly every script does is done once here. Nothing may be kept of the machine that builds.
 import { core } from "ext:core/mod.js";
 import { startNode } from "ext:host/bootstrap.js";
-import { createDriver } from "ext:host/driver.js";
+import { createDriver } from "ase:driver";
 import { connect } from "ext:host/host.js";
 import fs from "node:fs";
 import path from "node:path";

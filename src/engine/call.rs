@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::predecessors::Predecessors;
-use super::{Engine, HookCall, lock};
+use super::{Engine, HookCall, locked};
 use crate::hooks::{Context, Hook, HookError, HookResult, HookTask, Hooks, Readiness};
 use crate::task::Summary;
 
@@ -88,7 +88,7 @@ impl Call<'_> {
             }
         };
         if let Some(calls) = &engine.hook_calls {
-            lock(calls).push(HookCall {
+            locked(calls).push(HookCall {
                 hook: hook.name(),
                 milliseconds: began.elapsed().as_micros() as f64 / 1000.0,
                 result: result.as_ref().map(|value| answer(*hook, value)).unwrap_or_default(),

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Mutex;
 
-use super::lock;
+use super::locked;
 use super::runs::{Run, Runs};
 use crate::definition::Definition;
 use crate::process::Identity;
@@ -77,7 +77,7 @@ impl Ledger {
     }
 
     fn record(&self, runs: &Runs, task: &TaskId, claim: &Claim, exclusive: bool) -> io::Result<bool> {
-        let mut files = lock(&self.files);
+        let mut files = locked(&self.files);
         let run = match &mut *files {
             Some(run) => run,
             None => files.insert(runs.begin(&self.run.id)?),
@@ -122,7 +122,7 @@ impl Ledger {
 
     /// Forgets a claim without releasing its lease, which is for another run to adopt.
     pub(super) fn disown(&self, task: &TaskId) -> Option<Claim> {
-        let mut claim = lock(&self.abandoned).remove(task);
+        let mut claim = locked(&self.abandoned).remove(task);
         self.change(|run| {
             claim = run.record.claims.remove(task).or(claim.take());
             run.record.groups.remove(task);
@@ -134,21 +134,21 @@ impl Ledger {
     /// Hands a claim to recovery.
     pub(super) fn abandon(&self, task: &TaskId, claim: Claim) {
         self.change(|run| _ = run.record.abandoned.insert(task.clone()));
-        lock(&self.abandoned).insert(task.clone(), claim);
+        locked(&self.abandoned).insert(task.clone(), claim);
     }
 
     pub(super) fn abandoned(&self) -> Vec<(TaskId, Claim)> {
-        lock(&self.abandoned).iter().map(|(task, claim)| (task.clone(), claim.clone())).collect()
+        locked(&self.abandoned).iter().map(|(task, claim)| (task.clone(), claim.clone())).collect()
     }
 
     /// Whether a job or the recovery of this run is concerned with the task.
     pub(super) fn has(&self, task: &TaskId) -> bool {
-        lock(&self.abandoned).contains_key(task)
-            || lock(&self.files).as_ref().is_some_and(|run| run.record.claims.contains_key(task))
+        locked(&self.abandoned).contains_key(task)
+            || locked(&self.files).as_ref().is_some_and(|run| run.record.claims.contains_key(task))
     }
 
     pub(super) fn is_held_by_another(&self, task: &TaskId) -> bool {
-        let abandoned = lock(&self.abandoned).contains_key(task);
+        let abandoned = locked(&self.abandoned).contains_key(task);
         self.leases.is_none() && self.runs.as_ref().is_some_and(|runs| runs.is_held(task, &self.run.id, abandoned))
     }
 
@@ -161,20 +161,20 @@ impl Ledger {
     }
 
     pub(super) fn touch(&self) {
-        if let Some(Err(error)) = lock(&self.files).as_ref().map(Run::touch) {
+        if let Some(Err(error)) = locked(&self.files).as_ref().map(Run::touch) {
             tracing::debug!("cannot refresh the run lock: {error}");
         }
     }
 
     pub(super) fn close(&self) {
-        if let Some(run) = lock(&self.files).take() {
+        if let Some(run) = locked(&self.files).take() {
             run.end();
         }
     }
 
     /// Edits the record. A failure to write it is borne: recovery checks each claim against its task.
     fn change(&self, edit: impl FnOnce(&mut Run)) {
-        if let Some(run) = &mut *lock(&self.files) {
+        if let Some(run) = &mut *locked(&self.files) {
             edit(run);
             if let Err(error) = run.write(false) {
                 tracing::warn!("cannot write the record of run {}: {error}", run.id);

@@ -27,7 +27,7 @@ mod tests;
 mod usage;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use agent::{Agent, AgentError};
@@ -44,6 +44,7 @@ use crate::definition::Definition;
 use crate::hooks::{Context, Hook};
 use crate::log::Log;
 use crate::store::Catalog;
+use crate::sync::locked;
 use crate::task::Lifecycle;
 use crate::tool::Tool;
 
@@ -123,11 +124,6 @@ impl Engine {
             _ => Ok(()),
         }
     }
-}
-
-/// No lock here guards an invariant that a panic could break.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A duration as an option would give it.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::{Engine, lock};
+use super::{Engine, locked};
 use crate::project::Prices;
 use crate::task::{Booking, TaskId, Tokens};
 use crate::tool::Usage;
@@ -51,7 +51,7 @@ impl Bookkeeper {
 
     pub(super) fn booking(&self, task: &TaskId, spent: Spent) -> Option<Booking> {
         self.prices.as_ref()?;
-        let mut remainders = lock(&self.remainders);
+        let mut remainders = locked(&self.remainders);
         let [model, wall] = remainders.entry(task.clone()).or_default();
         let (ai_minutes, real_minutes) = (whole_minutes(spent.model_time, model), whole_minutes(spent.wall_time, wall));
         Some(Booking { ai_minutes, real_minutes, tokens: spent.tokens, cost: spent.cost })

@@ -10,7 +10,7 @@ use rustix::fs::fstatfs;
 pub(crate) fn is_local(file: &File) -> bool {
     use std::collections::BTreeMap;
     use std::os::unix::fs::MetadataExt;
-    use std::sync::{Mutex, PoisonError};
+    use std::sync::Mutex;
 
     /// ext2 to ext4, XFS, Btrfs, tmpfs, ramfs, OverlayFS, ZFS, F2FS, bcachefs and eCryptfs.
     const LOCAL: [u32; 10] = [
@@ -31,8 +31,7 @@ pub(crate) fn is_local(file: &File) -> bool {
     let is_shared = |device| {
         let look_up =
             || is_9p(&String::from_utf8_lossy(&std::fs::read("/proc/self/mountinfo").unwrap_or_default()), device);
-        libc::major(device) == 0
-            && *IS_9P.lock().unwrap_or_else(PoisonError::into_inner).entry(device).or_insert_with(look_up)
+        libc::major(device) == 0 && *crate::sync::locked(&IS_9P).entry(device).or_insert_with(look_up)
     };
     fstatfs(file).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
         && file.metadata().is_ok_and(|found| !is_shared(found.dev()))

@@ -13,12 +13,13 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{AtFlags, CWD, RenameFlags, Timespec, Timestamps, UTIME_NOW, renameat_with, utimensat};
 
 use super::{existing, is_local};
+use crate::sync::locked;
 
 /// How long a lock may go untouched.
 const STALE: Duration = Duration::from_secs(10);
@@ -41,7 +42,7 @@ static SPARES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Removes the spares of this process. One that a killed process leaves is empty, and the next lock uses it up.
 pub(crate) fn remove_spare_locks() {
-    for spare in std::mem::take(&mut *SPARES.lock().unwrap_or_else(PoisonError::into_inner)) {
+    for spare in std::mem::take(&mut *locked(&SPARES)) {
         let _ = fs::remove_dir(spare);
     }
 }
@@ -83,13 +84,13 @@ impl DirectoryLock {
     pub(crate) fn acquire_briefly(path: &Path) -> io::Result<Self> {
         let mut waiter = Waiter::new(path);
         let mut held = waiter.block()?;
-        held.spare = held.is_marked.then_some(waiter.spare);
+        held.spare = is_marked(&held.directory.metadata()?).then_some(waiter.spare);
         Ok(Self { held: Arc::new(held), _refresher: None })
     }
 
     /// Fails if the lock was taken away, as happens to a process that was suspended. Call it before each write.
     pub(crate) fn verify(&self) -> io::Result<()> {
-        if is_at(self.held.place, &self.held.path) {
+        if is_at(&self.held.directory, &self.held.path) {
             return Ok(());
         }
         Err(io::Error::other(format!("the lock {} was taken by another process", self.held.path.display())))
@@ -103,17 +104,15 @@ struct Held {
     path: PathBuf,
     /// While it is open, no other directory can get its inode.
     directory: File,
-    place: Place,
-    is_marked: bool,
     /// Where the directory goes on release, if it is kept.
     spare: Option<PathBuf>,
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if is_at(self.place, &self.path) {
+        if is_at(&self.directory, &self.path) {
             match self.spare.take().filter(|spare| rename(&self.path, spare).is_ok()) {
-                Some(spare) => drop(SPARES.lock().unwrap_or_else(PoisonError::into_inner).insert(spare)),
+                Some(spare) => drop(locked(&SPARES).insert(spare)),
                 None => drop(fs::remove_dir(&self.path)),
             }
         }
@@ -182,7 +181,7 @@ impl Waiter {
             tried => matches!(tried, Err(TryLockError::WouldBlock)),
         };
         let found = directory.metadata()?;
-        if !is_at(place(&found), &self.path) {
+        if !is_at(&directory, &self.path) {
             return Ok(None);
         }
         // A marked directory that we placed may have been taken over, and one that we did not may have no holder.
@@ -190,8 +189,7 @@ impl Waiter {
         if !is_ours {
             return self.remove_if_stale(&found, is_busy).map(|()| None);
         }
-        let (path, place) = (self.path.clone(), place(&found));
-        let held = Held { path, directory, place, is_marked: is_marking, spare: None };
+        let held = Held { path: self.path.clone(), directory, spare: None };
         if !is_placed {
             tracing::debug!("taking over {}: no process holds it", self.path.display());
         }
@@ -260,6 +258,6 @@ fn place(file: &Metadata) -> Place {
     (file.dev(), file.ino())
 }
 
-fn is_at(own: Place, path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| place(&found) == own)
+fn is_at(directory: &File, path: &Path) -> bool {
+    directory.metadata().is_ok_and(|own| path.symlink_metadata().is_ok_and(|found| place(&found) == place(&own)))
 }

@@ -16,7 +16,6 @@ mod revision;
 mod rules;
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -35,6 +34,7 @@ pub use postgres::PostgresProjects;
 pub use remote::RemoteStore;
 pub use rules::{Admitted, MAX_TASK_BYTES, admit};
 
+use crate::sync::locked;
 use crate::task::{Lifecycle, Summary, Task, TaskId};
 
 /// The tasks of one project.
@@ -153,11 +153,6 @@ impl StoreError {
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Conflict(_) | Self::Unavailable(_))
     }
-}
-
-/// Locks a mutex even after a panic of its holder. What the stores keep in one is valid at each step.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The watch of a store that announces nothing.

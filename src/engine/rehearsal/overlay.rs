@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde::Serialize;
 
-use crate::engine::lock;
+use crate::engine::locked;
 use crate::store::{Condition, MemoryStore, StoreError, TaskStore, Watch};
 use crate::task::{Lifecycle, Summary, Task, TaskId};
 
@@ -32,7 +32,7 @@ impl Overlay {
     }
 
     pub(super) async fn diffs(&self) -> Result<Vec<TaskDiff>, StoreError> {
-        let (originals, mut diffs) = (lock(&self.originals).clone(), Vec::new());
+        let (originals, mut diffs) = (locked(&self.originals).clone(), Vec::new());
         for (id, original) in originals {
             let [before, after] = [original, self.copies.load(&id).await?].map(|task| task.map(|task| task.text()));
             if before != after {
@@ -48,14 +48,14 @@ impl Overlay {
 
     async fn copy(&self, id: &TaskId) -> Result<(), StoreError> {
         let original = self.load(id).await?;
-        lock(&self.originals)
+        locked(&self.originals)
             .entry(id.clone())
             .or_insert_with(|| original.inspect(|task| self.copies.insert(task.clone())));
         Ok(())
     }
 
     fn is_copied(&self, id: &TaskId) -> bool {
-        lock(&self.originals).contains_key(id)
+        locked(&self.originals).contains_key(id)
     }
 }
 

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{HookCall, Planned, Refusal, Rehearsal, TaskDiff};
 use crate::engine::conclude::Conclusion;
 use crate::engine::job::Job;
-use crate::engine::{AgentError, AgentOptions, Judgement, lock};
+use crate::engine::{AgentError, AgentOptions, Judgement, locked};
 use crate::hooks::Hook;
 use crate::store::{Condition, TaskStore};
 use crate::task::TaskId;
@@ -78,8 +78,8 @@ pub async fn try_task(
     let header = store.load(id).await?.map(|task| task.header).unwrap_or_default();
     let changes = store.diffs().await?;
     Ok(Trial {
-        hooks: engine.hook_calls.iter().flat_map(|calls| lock(calls).clone()).collect(),
-        runs: lock(&tool.runs).clone(),
+        hooks: engine.hook_calls.iter().flat_map(|calls| locked(calls).clone()).collect(),
+        runs: locked(&tool.runs).clone(),
         status: header.status(engine.lifecycle),
         tags: header.tags().map(str::to_owned).collect(),
         assignee: header.assignee().to_owned(),
@@ -142,7 +142,7 @@ impl Tool for StandIn {
     }
 
     async fn run(&self, invocation: &Invocation<'_>, report: &mut (dyn FnMut(ToolEvent) + Send)) -> Exit {
-        let mut runs = lock(&self.runs);
+        let mut runs = locked(&self.runs);
         if runs.is_empty() && !self.answer.output.is_empty() {
             report(ToolEvent::Output(self.answer.output.clone()));
         }

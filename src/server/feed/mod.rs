@@ -7,7 +7,7 @@ mod audience;
 mod view;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use audience::Audience;
@@ -18,6 +18,7 @@ use view::{Hints, View};
 use crate::net::{Admission, Problem, Pump};
 use crate::store::remote::wire::{Barrier, Part};
 use crate::store::{ManagedStore, Registration, StoreError, Watch};
+use crate::sync::locked;
 use crate::task::TaskId;
 
 /// A watch reports tasks only, so this is how late another process's change of the registration can be announced.
@@ -56,10 +57,6 @@ struct Shared {
     wake: Notify,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Feeds {
     /// The running feed, or a new one.
     pub(super) async fn open(
@@ -81,17 +78,17 @@ impl Feeds {
         });
         let feed =
             Arc::new(Feed { shared: shared.clone(), _task: AbortOnDropHandle::new(tokio::spawn(shared.run(watch))) });
-        *lock(&self.current) = Arc::downgrade(&feed);
+        *locked(&self.current) = Arc::downgrade(&feed);
         Ok(feed)
     }
 
     fn running(&self) -> Option<Arc<Feed>> {
-        lock(&self.current).upgrade().filter(|feed| lock(&feed.shared.audience).is_some())
+        locked(&self.current).upgrade().filter(|feed| locked(&feed.shared.audience).is_some())
     }
 
     /// It is given before the write, because the watch may report that before the write returns.
     pub(super) fn hint(&self, id: &TaskId, parts: &[Part]) -> Hint {
-        Hint(self.running().map(|feed| (feed.shared.clone(), lock(&feed.shared.hints).add(id, parts))))
+        Hint(self.running().map(|feed| (feed.shared.clone(), locked(&feed.shared.hints).add(id, parts))))
     }
 
     pub(super) async fn pause(&self) -> Pause {
@@ -102,7 +99,7 @@ impl Feeds {
     /// Closes all subscriptions.
     pub(super) fn close(&self) {
         if let Some(feed) = self.running() {
-            lock(&feed.shared.audience).take();
+            locked(&feed.shared.audience).take();
         }
     }
 }
@@ -115,7 +112,7 @@ impl Feed {
         filter: Option<HashSet<TaskId>>,
     ) -> Result<(Pump, Membership), Problem> {
         let ended = || StoreError::Unavailable("the events of a project ended as a subscriber joined".to_owned());
-        let (pump, number) = lock(&self.shared.audience).as_mut().ok_or_else(ended)?.join(admission, filter)?;
+        let (pump, number) = locked(&self.shared.audience).as_mut().ok_or_else(ended)?.join(admission, filter)?;
         Ok((pump, Membership { feed: self, number }))
     }
 }
@@ -124,7 +121,8 @@ impl Membership {
     /// Takes a message from the subscriber. All but a barrier are ignored.
     pub(super) fn hear(&self, message: &str) {
         let shared = &self.feed.shared;
-        if let (Ok(Barrier { sync }), Some(audience)) = (serde_json::from_str(message), &mut *lock(&shared.audience)) {
+        if let (Ok(Barrier { sync }), Some(audience)) = (serde_json::from_str(message), &mut *locked(&shared.audience))
+        {
             audience.raise_barrier(self.number, sync);
             shared.wake.notify_one();
         }
@@ -133,7 +131,7 @@ impl Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        if let Some(audience) = &mut *lock(&self.feed.shared.audience) {
+        if let Some(audience) = &mut *locked(&self.feed.shared.audience) {
             audience.leave(self.number);
         }
     }
@@ -142,7 +140,7 @@ impl Drop for Membership {
 impl Hint {
     pub(super) fn confirm(mut self) {
         if let Some((shared, ticket)) = self.0.take()
-            && lock(&shared.hints).confirm(ticket)
+            && locked(&shared.hints).confirm(ticket)
         {
             shared.wake.notify_one();
         }
@@ -152,7 +150,7 @@ impl Hint {
 impl Drop for Hint {
     fn drop(&mut self) {
         if let Some((shared, ticket)) = &self.0 {
-            lock(&shared.hints).withdraw(*ticket);
+            locked(&shared.hints).withdraw(*ticket);
         }
     }
 }
@@ -161,7 +159,7 @@ impl Pause {
     /// Ends the pause after a change of these tasks' headers, and perhaps of the registration.
     pub(super) fn resume(self, rewritten: &[TaskId]) {
         if let Some((shared, _view)) = &self.0 {
-            let mut hints = lock(&shared.hints);
+            let mut hints = locked(&shared.hints);
             for id in rewritten {
                 let ticket = hints.add(id, &[Part::Header]);
                 hints.confirm(ticket);
@@ -181,9 +179,9 @@ impl Shared {
                 () = tokio::time::sleep(REGISTRATION_INTERVAL) => {}
             }
             // One look at the store, begun after all of them were raised, answers every waiting barrier.
-            let Some(barriers) = lock(&self.audience).as_mut().map(Audience::take_barriers) else { return };
+            let Some(barriers) = locked(&self.audience).as_mut().map(Audience::take_barriers) else { return };
             let news = self.view.lock().await.refresh(&*watch, &self.hints).await;
-            match (news, &mut *lock(&self.audience)) {
+            match (news, &mut *locked(&self.audience)) {
                 (Ok(Some(news)), Some(audience)) => audience.tell(news, barriers),
                 (news, audience) => {
                     if let Err(error) = news {

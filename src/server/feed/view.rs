@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use super::lock;
+use super::locked;
 use crate::store::remote::wire::{Change, Frame, Part};
 use crate::store::{Changed, ManagedStore, Registration, StoreError, Watch};
 use crate::task::{Summary, TaskId};
@@ -74,7 +74,7 @@ impl View {
         watch: &dyn Watch,
         hints: &Mutex<Hints>,
     ) -> Result<Option<News>, StoreError> {
-        let written_here = lock(hints).confirmed();
+        let written_here = locked(hints).confirmed();
         let changed = watch.take().await?;
         let Some(registration) = self.store.registration().await? else { return Ok(None) };
         let is_complete = changed != Changed::Unknown;
@@ -94,7 +94,7 @@ impl View {
         };
         let differing = candidates.extract_if(.., |id| self.tasks.get(id) != found.get(id));
         let announced: BTreeSet<_> = differing.chain(written_here).collect();
-        let hinted = lock(hints).take(&announced);
+        let hinted = locked(hints).take(&announced);
 
         // A rename shows as one frame that adds and deletes, and the updates follow it.
         let mut frames = vec![Frame::default()];

@@ -25,8 +25,7 @@ pub(crate) fn check_imports(loader: Rc<Loader>) -> ValidateImportAttributesCb {
 
 /// Whether a module is one of Deno's, which import each other by URLs that scripts have no business with.
 pub(crate) fn is_built_in(url: &str) -> bool {
-    // The driver imports what the embedder names, which is checked as a script's import is.
-    (url.starts_with("ext:") && url != "ext:host/driver.js") || url.starts_with("node:")
+    url.starts_with("ext:") || url.starts_with("node:")
 }
 
 fn throw(scope: &mut v8::PinScope, ImportError { name, code, message }: ImportError) -> Option<()> {

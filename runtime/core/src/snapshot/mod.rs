@@ -114,7 +114,8 @@ fn add_host_sources(host: &mut Extension, target: &str, js: &Path, preload: &[&s
         ExtensionFileSource::new_computed("ext:host/target.js", target.into()),
         file("ext:host/bootstrap.js", "bootstrap.js")?,
         file("ext:host/deno.js", "deno.js")?,
-        file("ext:host/driver.js", "driver.js")?,
+        // It imports what the embedder names, so it must not have the rights of a built-in module.
+        file("ase:driver", "driver.js")?,
         file("ext:host/host.js", "host.js")?,
         file("ext:host/warm.js", "warm.js")?,
         // `node:console` imports this module of deno_runtime by name.
